@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.18)
+project(gputally VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Counts and times the GPU work of an unmodified program")
+
+option(GPUTALLY_TESTS "Build the tests, examples and benchmarks" ON)
+option(GPUTALLY_CUDA "Build the CUDA parts where a toolkit is found" ON)
+option(GPUTALLY_WERROR "Make warnings errors" OFF)
+set(GPUTALLY_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Parts.cmake)
+
+# Inside the user's process, then the command's side; each depends only on those before it.
+foreach(folder base recorder probe/cuda probe/vulkan probe/metal
+               model binary trace import analyse inspect budget output page export launch qmm bench
+               doctor cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+if(GPUTALLY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

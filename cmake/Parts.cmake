@@ -1,0 +1,47 @@
+# The two sides of the program, and the helpers that folders use to join one.
+
+# gt_part(NAME [LIBRARY...]): this folder's C files, as a part of the command.
+add_library(gt_parts INTERFACE)
+function(gt_part name)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  add_library(gt_${name} STATIC ${sources})
+  target_link_libraries(gt_${name} PUBLIC ${ARGN})
+  target_link_libraries(gt_parts INTERFACE gt_${name})
+endfunction()
+
+# gt_guest_part([LIBRARY...]): this folder's C files, as a part of libgputally, which runs inside
+# the user's process. The libraries may supply headers only.
+function(gt_guest_part)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  target_sources(gputally_library PRIVATE ${sources})
+  target_link_libraries(gputally_library PRIVATE ${ARGN})
+endfunction()
+
+add_library(gputally_library SHARED ${PROJECT_SOURCE_DIR}/src/base/parse.c)
+set_target_properties(gputally_library PROPERTIES
+                      OUTPUT_NAME gputally SOVERSION 1 C_VISIBILITY_PRESET hidden)
+target_link_libraries(gputally_library PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+if(NOT APPLE)
+  # The driver keeps pointers into the library, so it must outlive any dlclose.
+  target_link_options(gputally_library PRIVATE -Wl,-z,nodelete)
+endif()
+
+# gt_embed(TARGET SYMBOL FILE): FILE's bytes as `const unsigned char SYMBOL[]`, followed by a NUL
+# that `const size_t SYMBOL_size` does not count.
+function(gt_embed target symbol file)
+  get_filename_component(file ${file} ABSOLUTE)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  add_custom_command(OUTPUT ${output} DEPENDS ${file} ${script}
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=${symbol} -DINPUT=${file} -DOUTPUT=${output} -P ${script})
+  target_sources(${target} PRIVATE ${output})
+endfunction()
+
+# gt_embed_shader(TARGET SYMBOL FILE [GLSLC_OPTION...]): the same for FILE compiled to SPIR-V.
+function(gt_embed_shader target symbol file)
+  get_filename_component(file ${file} ABSOLUTE)
+  set(spirv ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.spv)
+  add_custom_command(OUTPUT ${spirv} DEPENDS ${file}
+                     COMMAND ${GT_GLSLC} -O ${ARGN} ${file} -o ${spirv})
+  gt_embed(${target} ${symbol} ${spirv})
+endfunction()

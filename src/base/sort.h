@@ -1,0 +1,12 @@
+// Orders large tables with four or eight bytes of extra memory an item.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The indexes of `items` in stable order of the int64_t that each item begins with. Nearly sorted
+// input takes linear time.
+uint32_t *gt_order_by_leading_time(const void *items, size_t count, size_t item_size);
+
+// Moves item i to places[i]. Leaves `places` counting from 0. Items take at most 64 bytes.
+void gt_permute(void *items, size_t count, size_t item_size, uint32_t *places);

@@ -1,0 +1,25 @@
+// Users' text, made safe to show. Names come from other people's programs and files, so they may
+// hold terminal escapes or bytes that are not UTF-8.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+// The length of the well-formed UTF-8 character at `text`, or 0 where there is none.
+size_t gt_utf8_decode(const char *text, uint32_t *code_point);
+
+// A copy in which each byte that is not UTF-8 is spelled \xNN. For JSON and protobuf.
+char *gt_text_valid(const char *text);
+
+// A copy in which controls (line ends too) and direction overrides are spelled out as well.
+char *gt_text_printable(const char *text);
+void gt_text_print(FILE *out, const char *text);
+
+// Terminal columns taken by printable text, and a copy of it cut to fit with "…".
+size_t gt_text_width(const char *printable);
+char *gt_text_fit(const char *printable, size_t width);
+
+bool gt_text_starts_with(const char *text, const char *prefix);
+bool gt_text_ends_with(const char *text, const char *suffix);
