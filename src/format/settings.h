@@ -1,0 +1,23 @@
+// The environment variables through which the launcher, or a user, steers the library.
+#pragma once
+
+// The recording's folder. Where it is set, the library attaches as soon as it is loaded.
+#define GT_ENV_FOLDER "GPUTALLY_FOLDER"
+
+#define GT_ENV_COUNT_ONLY "GPUTALLY_COUNT_ONLY"   // 1: never time
+#define GT_ENV_CAPTURE "GPUTALLY_CAPTURE"         // N or N-M: time only those steps
+#define GT_ENV_EVERY "GPUTALLY_EVERY"             // N: time one step in N
+#define GT_ENV_ON_DEMAND "GPUTALLY_ON_DEMAND"     // 1: time only what is asked for while it runs
+#define GT_ENV_STEP_MARKER "GPUTALLY_STEP_MARKER" // the range or label that marks a step
+#define GT_ENV_HOTSPOTS "GPUTALLY_HOTSPOTS"       // 1: sample program counters while timing
+#define GT_ENV_GPUTRACE "GPUTALLY_GPUTRACE"       // a path: make an Xcode capture while timing
+#define GT_ENV_MAX_SIZE "GPUTALLY_MAX_SIZE"       // the most that the recording may take on disk
+#define GT_ENV_OUTPUT "GPUTALLY_OUTPUT"           // where a capture goes with no launcher
+
+// Under the folder that holds bin/ and lib/. The launcher preloads each that exists, in this order.
+#ifdef __APPLE__
+#define GT_LIBRARY_PATH "lib/libgputally.1.dylib"
+#else
+#define GT_LIBRARY_PATH "lib/libgputally.so.1"
+#endif
+#define GT_PRELOAD_PATH "lib/libgputally-preload.so"

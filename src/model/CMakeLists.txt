@@ -1,0 +1,1 @@
+gt_part(model gt_base)

@@ -1,0 +1,32 @@
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+from harness import BUILD, has_nvidia_gpu, run, shared
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_nvidia_gpu():
+        pytest.skip("needs an NVIDIA GPU")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def llama():
+    """A folder with llama.cpp's Vulkan build in bin/, and tiny.gguf."""
+    folder = Path(os.environ.get("GPUTALLY_TEST_LLAMA", BUILD / "llama"))
+    if not (folder / "tiny.gguf").exists():
+        run(shared("tools/unpack-llama"), folder, timeout=900)
+    return folder
+
+
+@pytest.fixture
+def llama_bench(llama):
+    """The command that decodes 16 tokens."""
+    model = llama / "tiny.gguf"
+    return [llama / "bin/llama-bench", "-m", model, *shlex.split("-ngl 99 -t 1 -p 0 -n 16 -r 1")]

@@ -1,0 +1,83 @@
+"""Runs the built product as a user would, and finds what the tests need."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUTALLY_TEST_BUILD", ROOT / "build")).resolve()
+SHARED = Path(os.environ.get("GPUTALLY_TEST_SHARED", ROOT.parent / "shared")).resolve()
+GPUTALLY = BUILD / "bin" / "gputally"
+COUNTERS = ("dispatches", "commits", "syncs", "waits", "wait_points")
+
+
+def run(*command, status=0, env=None, timeout=300, **options):
+    """Runs a command and checks its exit status, unless that is None."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+    assert status in (None, done.returncode), (
+        f"status {done.returncode}\n{done.stdout}{done.stderr}"
+    )
+    return done
+
+
+def gputally(*words, **options):
+    return run(GPUTALLY, *words, **options)
+
+
+def record(*command, flags=(), trace="trace.gtally", **options):
+    """Records a command into the test's own folder, and returns the trace's path."""
+    gputally("record", "-o", trace, *flags, "--", *command, **options)
+    return Path(trace).resolve()
+
+
+def report(*words, **options):
+    return json.loads(gputally("report", "--json", *words, **options).stdout)
+
+
+def stat(*command, **options):
+    gputally("stat", "--json", "stat.json", "--", *command, **options)
+    return json.loads(Path("stat.json").read_text())
+
+
+def kernel_counts(summary):
+    return {kernel["name"]: kernel["count"] for kernel in summary["kernels"]}
+
+
+def program(name):
+    """A test program of this build. The test skips where the build left it out."""
+    path = BUILD / "tests" / "bin" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not in this build")
+    return path
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def shared(relative):
+    """A public test file, kept outside the project."""
+    path = SHARED / relative
+    if not path.exists():
+        pytest.skip(f"{relative} is not in {SHARED}")
+    return path
+
+
+@functools.cache
+def has_nvidia_gpu():
+    lister = shutil.which("nvidia-smi")
+    return bool(lister) and "GPU 0" in run(lister, "-L", status=None).stdout
