@@ -1,0 +1,110 @@
+// What each compiled kernel uses and how it is launched, from a trace or from a binary.
+#pragma once
+
+#include "base/error.h"
+#include "inspect/occupancy.h"
+
+// The launches of one kernel with one shape.
+struct gt_launch_shape {
+    uint32_t grid[3], block[3], dynamic_shared_bytes; // 0 where unknown
+    int64_t count, total_ns;                          // total_ns is GT_UNKNOWN where none was timed
+    struct gt_occupancy occupancy;
+    int64_t block_count, unit_count; // in the grid, and multiprocessors in the GPU; or GT_UNKNOWN
+    bool underfills;                 // it has fewer blocks than the GPU has multiprocessors
+};
+
+struct gt_driver_statistic {
+    const char *name;
+    int64_t value;
+};
+
+// The instructions of a kernel that were sampled or that spill, for gt_listing_of.
+struct gt_stall_count {
+    const char *reason; // the driver's name for it
+    uint64_t count;
+};
+
+struct gt_spot {
+    const char *function;    // the kernel, or a device function that it calls
+    const char *file, *text; // NULL where unknown; `text` is the disassembly
+    uint32_t offset, line;
+    bool is_spill;
+    uint64_t sample_count;
+    GT_VEC(struct gt_stall_count) stalls;
+};
+
+// One compiled kernel. Specialisations that share a name have an entry each.
+struct gt_inspected {
+    const char *name;   // demangled, whole
+    const char *symbol; // as the trace or the binary spells it: equal to gt_kernel.name's text
+    enum gt_api api;
+    uint32_t architecture; // 90 for sm_90; 0 where unknown
+    char variant;          // 'a' for sm_90a, or 0
+    bool is_device_function;
+    uint64_t module;
+    int64_t facts[GT_FACT_COUNT]; // GT_UNKNOWN where not known
+    GT_VEC(struct gt_driver_statistic) statistics;
+
+    int64_t count, total_ns;               // GT_UNKNOWN for a binary; total_ns also where untimed
+    double time_share;                     // of all kernels' time, or NAN
+    GT_VEC(struct gt_launch_shape) shapes; // by time, then by count
+
+    uint64_t sample_count;
+    GT_VEC(struct gt_spot) spots; // by function and offset
+};
+
+struct gt_known_source { // a source file as it was when the trace was made
+    const char *path;
+    uint64_t size_bytes, hash;
+};
+
+// It owns all its text, so it may outlive the trace. A zeroed one is empty.
+struct gt_inspection {
+    bool is_binary;
+    bool is_complete; // false where part of a binary was unreadable
+    bool is_sampled;  // sampling ran, and so disturbed the times
+    uint64_t sample_count, lost_sample_count;
+    GT_VEC(struct gt_inspected) kernels; // by time; for a binary by name, then architecture
+    GT_VEC(const char *) notes;          // why figures are missing, one line each
+    GT_VEC(struct gt_known_source) sources;
+    struct gt_intern texts;
+};
+
+// Covers the kernels that ran, in all processes.
+void gt_inspect_trace(const struct gt_trace *trace, struct gt_inspection *inspection);
+
+struct gt_binary_options {
+    uint32_t architecture; // only this one; 0 for all
+    bool with_spots;       // find the source line of each spill
+    const char *selection; // only kernels that gt_kernel_matches; NULL for all
+    bool with_text;        // disassemble spills that have no line
+};
+
+// `options` may be NULL, for the figures alone. gt_is_binary (binary/binary.h) tells a binary from
+// a trace.
+int gt_inspect_binary(const char *path, const struct gt_binary_options *options,
+                      struct gt_inspection *inspection, struct gt_error *error);
+
+void gt_inspection_free(struct gt_inspection *inspection);
+
+// Whether `text` is part of the kernel's name or symbol.
+bool gt_kernel_matches(const struct gt_inspected *kernel, const char *text);
+
+// ---- Flags, for the report ----
+
+enum gt_flag_kind { GT_FLAG_SPILLS, GT_FLAG_UNDERFILLS };
+
+struct gt_kernel_flag {
+    enum gt_flag_kind kind;
+    const struct gt_inspected *kernel;
+    char text[160]; // follows the kernel's name: "spills registers (278 instructions, ...)"
+};
+
+enum { GT_FLAG_LIMIT = 8 };
+
+// What is wrong with the hot kernels, hottest first. Returns how many it wrote.
+size_t gt_kernel_flags(const struct gt_inspection *inspection,
+                       struct gt_kernel_flag flags[GT_FLAG_LIMIT]);
+
+// "spills" or "underfills", as JSON spells them.
+const char *gt_flag_name(enum gt_flag_kind kind);
