@@ -1,0 +1,18 @@
+// Names short enough for a table that still tell kernels apart. Each returns a new string.
+#pragma once
+
+#include <stddef.h>
+
+// "vectorized_elementwise<add>" for PyTorch's at::native::vectorized_elementwise_kernel<4,
+// at::native::CUDAFunctor_add<c10::Half>, ...>, and "tick" for tick(float*). Takes either a mangled
+// or a readable name.
+char *gt_short_name(const char *name);
+
+// Where several of `short_names` are equal, extends each by what sets its full name apart.
+void gt_tell_apart(char **short_names, char *const *full_names, size_t count);
+
+// The operation that a debug label stands for, without the tensor or layer that it ran on.
+char *gt_label_operation(const char *label);
+
+// The length of `name` less a trailing number and the separators before it: 5 for "layer 12".
+size_t gt_unnumbered_length(const char *name);
