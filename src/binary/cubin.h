@@ -2,37 +2,23 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/units.h"
 #include "base/vec.h"
-
-#include <stdbool.h>
-#include <stdint.h>
-
-// Figures that the cubin does not give are GT_UNKNOWN.
-struct gt_function {
-    const char *name;
-    bool is_kernel; // otherwise a device function, compiled apart from its callers
-    int64_t registers;
-    int64_t local_bytes;  // a thread's stack: local arrays and spills, with those of its callees
-    int64_t shared_bytes; // static, for each block
-    int64_t spill_instructions;
-    int64_t max_threads; // in a block, from __launch_bounds__
-    uint32_t code_bytes;
-    GT_VEC(uint32_t) spill_offsets; // ascending
-};
+#include "binary/figures.h"
 
 struct gt_cubin {
     uint32_t architecture; // 90 for sm_90
     char variant;          // 'a' for sm_90a, 'f' for sm_100f, or 0
+    bool is_linked;        // otherwise its figures leave out the functions that it calls
     const void *data;
     size_t size_bytes;
-    GT_VEC(struct gt_function) functions; // by name
-    struct gt_cubin_index *index;
+    struct Elf *elf;
+    struct gt_section *sections;
+    struct gt_figures figures; // with shared_bytes as the compiler reports them
 };
 
-// Reads `data` in place, so that must outlive the cubin.
-int gt_cubin_open(const void *data, size_t size_bytes, struct gt_cubin **cubin,
-                  struct gt_error *error);
+// Reads `data` in place, so that must outlive the cubin. The error is a phrase, such as "it is cut
+// short". Close the cubin only after success.
+int gt_cubin_open(struct gt_cubin *cubin, void *data, size_t size_bytes, struct gt_error *error);
 void gt_cubin_close(struct gt_cubin *cubin);
 
 const struct gt_function *gt_cubin_find(const struct gt_cubin *cubin, const char *name);
