@@ -14,6 +14,9 @@
 #define GT_ENV_MAX_SIZE "GPUTALLY_MAX_SIZE"       // the most that the recording may take on disk
 #define GT_ENV_OUTPUT "GPUTALLY_OUTPUT"           // where a capture goes with no launcher
 
+// In the recording's folder, under a size limit: the bytes that all its processes have taken.
+#define GT_QUOTA_FILE "quota"
+
 // Under the folder that holds bin/ and lib/. The launcher preloads each that exists, in this order.
 #ifdef __APPLE__
 #define GT_LIBRARY_PATH "lib/libgputally.1.dylib"

@@ -6,7 +6,8 @@
 
 struct gt_probe {
     // Gets between the program and its GPU API. Called once: at load under a launcher, or from
-    // gputally_attach. Returns 0, or a negative errno where it cannot.
+    // gputally_attach. Returns 0, -EBUSY where the program has begun to use the API and its calls
+    // will be missed, or another negative errno where it cannot.
     int (*attach)(void);
 
     // GT_WANT_TIMES has just changed, on the thread that ended the round or step.
@@ -26,3 +27,6 @@ struct gt_probe {
 // Each is present where the build defines GT_HAVE_CUDA_PROBE, GT_HAVE_VULKAN_PROBE or
 // GT_HAVE_METAL_PROBE.
 extern const struct gt_probe gt_cuda_probe, gt_vulkan_probe, gt_metal_probe;
+
+// The tests' own, where they build the recorder with GT_HAVE_SCRIPTED_PROBE.
+extern const struct gt_probe gt_scripted_probe;

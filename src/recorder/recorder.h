@@ -38,8 +38,8 @@ const char *gt_recorder_folder(void);
 
 uint32_t gt_new_id(void);
 
-// The id of a text, equal for equal texts; 0 for NULL or "". A text that this thread has lately
-// asked for takes no lock. Ids stay valid in a forked child and in every later capture.
+// The id of a text, equal for equal texts; 0 for NULL or "". A text seen before takes no lock.
+// Ids stay valid in a forked child and in every later capture, for the first 16 MB of texts.
 uint32_t gt_string(const char *text);
 
 // The same for a literal, looked up once. `cache` is a zeroed static.

@@ -1,0 +1,171 @@
+#include "recorder/process.h"
+
+#include "format/settings.h"
+#include "recorder/capture.h"
+#include "recorder/config.h"
+#include "recorder/definitions.h"
+#include "recorder/disk.h"
+#include "recorder/live.h"
+#include "recorder/lock.h"
+#include "recorder/notes.h"
+#include "recorder/own_trace.h"
+#include "recorder/probes.h"
+#include "recorder/recorder.h"
+#include "recorder/remote.h"
+#include "recorder/stacks.h"
+#include "recorder/steps.h"
+#include "recorder/timing.h"
+#include "recorder/totals.h"
+#include "recorder/writer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+_Atomic bool gt_process_attached;
+
+static _Atomic bool has_started; // stored with release once the live header is in place
+static bool has_exit_hook, is_forked_child;
+static char folder[PATH_MAX], own_trace[PATH_MAX];
+static int attach_result;
+
+// The lock is held across fork, so the child finds every table whole. The turn cannot be, since its
+// holder calls the probes, which have fork handlers of their own; all that it guards is reset.
+static void after_fork_in_child(void) {
+    gt_writers_forked();
+    gt_definitions_forked();
+    gt_file_close();
+    gt_capture_forked();
+    gt_live_forked();
+    gt_notes_forked();
+    gt_totals_forked();
+    gt_steps_reset();
+    has_started = false;
+    is_forked_child = true;
+    own_trace[0] = '\0';
+    gt_unlock();
+    if (gt_process_is_attached())
+        gt_probes_forked();
+}
+
+static void set_up_once(void) {
+    gt_config_read();
+    if (gt_config.folder && gt_disk_absolute(gt_config.folder, folder) == 0)
+        gt_config.folder = folder;
+    gt_writers_set_up();
+    gt_steps_reset();
+    pthread_atfork(gt_lock, gt_unlock, after_fork_in_child);
+}
+
+// Another library's constructor may reach a probe before ours has run.
+static void set_up(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up_once);
+}
+
+static void attach_once(void) {
+    attach_result = gt_probes_attach();
+    atomic_store_explicit(&gt_process_attached, true, memory_order_release);
+}
+
+int gt_process_attach(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    set_up();
+    pthread_once(&once, attach_once);
+    return attach_result;
+}
+
+bool gt_process_is_watching(void) {
+    return gt_process_is_attached() && attach_result == 0;
+}
+
+__attribute__((constructor)) static void load(void) {
+    int saved_errno = errno;
+    set_up();
+    if (gt_config.wants_attach)
+        gt_process_attach();
+    errno = saved_errno;
+}
+
+// Chunks stay mapped, so what other exit handlers do after this is still recorded.
+static void end_process(void) {
+    if (!has_started)
+        return;
+    bool has_turn = gt_turn_take_soon();
+    if (has_turn) {
+        gt_remote_end();
+        gt_capture_end(GT_CAPTURE_PROGRAM, 0, true);
+        gt_timing_end();
+    }
+    gt_probes_flush(true);
+    if (has_turn) {
+        gt_steps_end();
+        gt_turn_give();
+    }
+    gt_costs_write();
+    gt_writer_rename();
+    gt_live()->end_ns = gt_now_ns();
+    gt_live()->flags |= GT_RECORDING_ENDED;
+}
+
+static int open_recording(struct gt_recording_header **header) {
+    if (gt_config.folder)
+        return gt_file_open_in(gt_config.folder,
+                               gt_config.is_count_only ? GT_RECORDING_COUNT_ONLY : 0, header);
+    int result = gt_own_trace_name(is_forked_child, own_trace);
+    return result ? result : gt_file_open_as(own_trace, 0, header);
+}
+
+static void begin_recording(void) {
+    struct gt_recording_header *header;
+    int result = open_recording(&header);
+    if (result == 0) {
+        gt_live_adopt(header);
+        gt_definitions_replay();
+        return;
+    }
+    if (gt_config.folder)
+        gt_warn("cannot record into %s: %s; the program runs on unrecorded", gt_config.folder,
+                strerror(-result));
+    else
+        gt_warn("cannot write %s: %s; set " GT_ENV_OUTPUT " to a file in a writable folder",
+                *own_trace ? own_trace : "the capture", strerror(-result));
+    own_trace[0] = '\0';
+    gt_timing_give_up();
+}
+
+GT_COLD static void start(void) {
+    int saved_errno = errno;
+    set_up();
+    gt_stacks_warm_up();
+    gt_lock();
+    bool is_first = !has_started, needs_exit_hook = !has_exit_hook;
+    if (is_first) {
+        gt_config_warn();
+        if (gt_wants(GT_WANT_RECORDS))
+            begin_recording();
+        if (!gt_file_path())
+            gt_live_share();
+        has_exit_hook = true;
+        atomic_store_explicit(&has_started, true, memory_order_release);
+    }
+    gt_unlock();
+    if (needs_exit_hook)
+        atexit(end_process);
+    if (is_first)
+        gt_timing_begin();
+    errno = saved_errno;
+}
+
+void gt_recorder_start(void) {
+    if (!atomic_load_explicit(&has_started, memory_order_acquire))
+        start();
+}
+
+const char *gt_recorder_folder(void) {
+    set_up();
+    return gt_config.folder;
+}
+
+const char *gt_process_own_trace(void) {
+    return *own_trace ? own_trace : NULL;
+}

@@ -1,0 +1,30 @@
+#include "recorder/totals.h"
+
+#include "recorder/live.h"
+
+static _Atomic uint64_t counts_at_reset[GT_COUNTER_COUNT], uncounted_at_reset;
+
+// The base is read first: its acquire pairs with the reset's release, so that the count read next
+// is at least what the reset saw, and the difference cannot wrap.
+static uint64_t since(_Atomic uint64_t *base, _Atomic uint64_t *count, bool since_reset) {
+    uint64_t start = since_reset ? atomic_load_explicit(base, memory_order_acquire) : 0;
+    return atomic_load_explicit(count, memory_order_relaxed) - start;
+}
+
+void gt_totals_read(uint64_t counts[GT_COUNTER_COUNT], uint64_t *uncounted, bool since_reset) {
+    struct gt_recording_header *live = gt_live();
+    for (int i = 0; i < GT_COUNTER_COUNT; i++)
+        counts[i] = since(&counts_at_reset[i], &live->counters[i], since_reset);
+    *uncounted = since(&uncounted_at_reset, &live->losses[GT_LOSS_UNCOUNTED], since_reset);
+}
+
+void gt_totals_reset(void) {
+    for (int i = 0; i < GT_COUNTER_COUNT; i++)
+        atomic_store_explicit(&counts_at_reset[i], gt_live_counter(i), memory_order_release);
+    atomic_store_explicit(&uncounted_at_reset, gt_live()->losses[GT_LOSS_UNCOUNTED],
+                          memory_order_release);
+}
+
+void gt_totals_forked(void) {
+    gt_totals_reset(); // the child's counters are zero by now
+}

@@ -1,0 +1,131 @@
+#include "scripted_probe.h"
+
+#include "recorder/probe.h"
+#include "recorder/recorder.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+enum { OWED_MAX_COUNT = 4096, KERNEL_NS = 1000, KERNEL_MAX_COUNT = 1024 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct gt_rec_span owed[OWED_MAX_COUNT];
+static size_t owed_count;
+static uint64_t gpu_free_ns;
+static _Atomic uint32_t queue_id, kernel_ids[KERNEL_MAX_COUNT]; // by the id of the name
+static _Atomic uint64_t last_link;
+static _Atomic bool shows_hooks;
+
+void scripted_show_hooks(void) {
+    shows_hooks = true;
+}
+
+static void show(const char *hook) {
+    if (shows_hooks)
+        puts(hook);
+}
+
+static void pay_owed(void) {
+    for (size_t i = 0; i < owed_count; i++)
+        gt_emit(GT_REC_SPAN, &owed[i], GT_FIELDS_THROUGH(struct gt_rec_span, duration));
+    owed_count = 0;
+}
+
+static void owe(const struct gt_rec_call *call, unsigned count) {
+    if (!call->link)
+        return;
+    pthread_mutex_lock(&mutex);
+    for (unsigned i = 0; i < count; i++) {
+        if (owed_count == OWED_MAX_COUNT)
+            pay_owed();
+        uint64_t start_ns = gpu_free_ns > call->time_ns ? gpu_free_ns : call->time_ns;
+        gpu_free_ns = start_ns + KERNEL_NS;
+        owed[owed_count++] = (struct gt_rec_span){
+            .link = call->link, .position = i + 1, .start = start_ns, .duration = KERNEL_NS};
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+static uint32_t kernel_named(const char *text) {
+    gt_recorder_start();
+    uint32_t name = gt_string(text);
+    _Atomic uint32_t *id = &kernel_ids[name % KERNEL_MAX_COUNT];
+    if (*id)
+        return *id;
+    pthread_mutex_lock(&mutex);
+    static struct gt_rec_device device;
+    if (!queue_id) {
+        device = (struct gt_rec_device){.id = gt_new_id(), .name = gt_string("scripted GPU")};
+        struct gt_rec_queue queue = {gt_new_id(), device.id, gt_string("queue")};
+        GT_DEFINE(GT_REC_DEVICE, &device);
+        GT_DEFINE(GT_REC_QUEUE, &queue);
+        queue_id = (uint32_t)queue.id;
+    }
+    struct gt_rec_kernel kernel = {.id = gt_new_id(), .name = name, .device = device.id};
+    GT_DEFINE(GT_REC_KERNEL, &kernel);
+    *id = (uint32_t)kernel.id;
+    pthread_mutex_unlock(&mutex);
+    return *id;
+}
+
+static struct gt_rec_call new_call(void) {
+    static _Atomic uint32_t name;
+    struct gt_rec_call call = {.name = gt_literal(&name, "scriptedLaunch"), .queue = queue_id};
+    if (gt_wants(GT_WANT_TIMES)) {
+        call.time_ns = gt_now_ns();
+        call.flags = GT_CALL_HOST_TIMED | GT_CALL_GPU_TIMED;
+        call.link = ++last_link;
+    }
+    return call;
+}
+
+void scripted_launch(const char *kernel_name) {
+    uint32_t kernel = kernel_named(kernel_name);
+    struct gt_rec_call call = new_call();
+    gt_record_launch(&call, kernel);
+    owe(&call, 1);
+}
+
+void scripted_submit(const char *kernel_name, unsigned count) {
+    struct gt_rec_work work = {.subject = kernel_named(kernel_name)};
+    struct gt_rec_call call = new_call();
+    gt_record_call(&call, count);
+    for (unsigned i = 0; i < count; i++)
+        gt_emit(GT_REC_WORK, &work, 1);
+    owe(&call, count);
+}
+
+static void lock(void) {
+    pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void) {
+    pthread_mutex_unlock(&mutex);
+}
+
+static int attach(void) {
+    return -pthread_atfork(lock, unlock, unlock);
+}
+
+static void timing_changed(bool is_on) {
+    show(is_on ? "timing on" : "timing off");
+}
+
+static void flush(bool may_wait) {
+    show(may_wait ? "flush and wait" : "flush");
+    lock();
+    pay_owed();
+    unlock();
+}
+
+static void forked(void) {
+    show("forked");
+    owed_count = 0;
+}
+
+static int gputrace(const char *path) {
+    show(path ? path : "gputrace stopped");
+    return 0;
+}
+
+const struct gt_probe gt_scripted_probe = {attach, timing_changed, flush, forked, gputrace};
