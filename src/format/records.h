@@ -214,6 +214,7 @@ enum gt_wait_flag {
     GT_WAIT_STALLED = 2,    // counts as a wait; every sync does
     GT_WAIT_POLLED = 4,     // a spin on a status call
     GT_WAIT_UNFINISHED = 8, // never recorded: the model's mark on a WAIT_BEGIN with no WAIT
+    GT_WAIT_CANCELLED = 16, // it turned out to be no wait point, and only closes its WAIT_BEGIN
 };
 
 // A wait point. WAIT_BEGIN has the same fields and comes before a call that may block, so that a
