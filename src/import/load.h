@@ -15,6 +15,3 @@ struct gt_load_options {
 // means that the input is no trace at all, and says what it is instead.
 int gt_trace_load(char *const *paths, size_t count, const struct gt_load_options *options,
                   struct gt_trace **trace, struct gt_error *error);
-
-// Whether `path` is a file of compiled code (an ELF file, a fatbin or an archive), not a trace.
-bool gt_path_is_binary(const char *path);

@@ -1,0 +1,9 @@
+// Decimal text as an exact integer. A double cannot hold a calendar time to the nanosecond.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The number in `text` times 10 to the `scale`, rounded. It may have a sign, a fraction and an
+// exponent. GT_UNKNOWN where it is no number, or so large that sums of two could overflow.
+int64_t gt_decimal_scaled(const char *text, size_t size_bytes, int scale);
