@@ -1,0 +1,20 @@
+// The trace's ids for devices and streams.
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+uint32_t gt_cuda_device_id(CUdevice device);
+
+// `stream` is explicit (gt_cuda_hook_stream), and a call on it has just succeeded or is about to be
+// made: the driver is asked about it.
+uint32_t gt_cuda_queue_of_stream(CUstream stream);
+
+// For CUPTI's records, whose stream numbers are the driver's.
+uint32_t gt_cuda_queue_of_number(CUdevice device, uint32_t stream_number);
+
+// Whether work put on `stream` goes into a graph instead of running.
+bool gt_cuda_is_capturing(CUstream stream);
+
+void gt_cuda_forget_streams(void);

@@ -1,0 +1,63 @@
+// Tells the CUDA probe when the program is about to look up a symbol, which is the last moment at
+// which a freshly loaded driver can be hooked. The lookup itself is left to the real dlsym.
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stddef.h>
+
+typedef void *(*lookup_function)(void *, const char *);
+
+// Set by libgputally when it attaches.
+__attribute__((visibility("default"))) void (*_Atomic gputally_lookup_observer)(void);
+
+// The real dlsym finds RTLD_NEXT and RTLD_DEFAULT from its return address, so it must be entered by
+// a jump, which C cannot promise.
+#if defined(__x86_64__)
+#define OLDEST_GLIBC "GLIBC_2.2.5"
+#define ENTRY                                                                                      \
+    "endbr64\n"                                                                                    \
+    "push %rdi; .cfi_adjust_cfa_offset 8\n"                                                        \
+    "push %rsi; .cfi_adjust_cfa_offset 8\n"                                                        \
+    "push %rsi; .cfi_adjust_cfa_offset 8\n"                                                        \
+    "call gt_before_lookup\n"                                                                      \
+    "pop %rsi; .cfi_adjust_cfa_offset -8\n"                                                        \
+    "pop %rsi; .cfi_adjust_cfa_offset -8\n"                                                        \
+    "pop %rdi; .cfi_adjust_cfa_offset -8\n"                                                        \
+    "jmp *%rax\n"
+#elif defined(__aarch64__)
+#define OLDEST_GLIBC "GLIBC_2.17"
+#define ENTRY                                                                                      \
+    "hint #34\n"                                                                                   \
+    "stp x29, x30, [sp, #-32]!; .cfi_def_cfa_offset 32; .cfi_offset 30, -24\n"                     \
+    "stp x0, x1, [sp, #16]\n"                                                                      \
+    "bl gt_before_lookup\n"                                                                        \
+    "mov x16, x0\n"                                                                                \
+    "ldp x0, x1, [sp, #16]\n"                                                                      \
+    "ldp x29, x30, [sp], #32; .cfi_def_cfa_offset 0; .cfi_restore 30\n"                            \
+    "br x16\n"
+#else
+#error "CUDA runs on x86-64 and arm64 only"
+#endif
+
+__asm__(".pushsection .text\n"
+        ".balign 16\n"
+        ".globl dlsym\n"
+        ".type dlsym, %function\n"
+        "dlsym:\n"
+        ".cfi_startproc\n" ENTRY ".cfi_endproc\n"
+        ".size dlsym, . - dlsym\n"
+        ".popsection\n");
+
+lookup_function gt_before_lookup(void);
+
+__attribute__((used)) lookup_function gt_before_lookup(void) {
+    static _Atomic lookup_function next;
+    if (!next) {
+        // By way of glibc's own, so that a dlsym which the user preloads stays in the chain.
+        lookup_function glibc = (lookup_function)dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
+        next = (lookup_function)glibc(RTLD_NEXT, "dlsym");
+    }
+    void (*observer)(void) = gputally_lookup_observer;
+    if (observer)
+        observer();
+    return next;
+}
