@@ -15,6 +15,16 @@ function(gt_unit_tests)
   endforeach()
 endfunction()
 
+# gt_cuda_program(NAME FILE [NVCC_OPTION...]): a program on the CUDA runtime, for sm_80 and later.
+function(gt_cuda_program name file)
+  set(output ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name})
+  add_custom_command(OUTPUT ${output} DEPENDS ${file}
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -O2 -arch=sm_80 ${ARGN}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${file} -o ${output})
+  add_custom_target(${name}_program ALL DEPENDS ${output})
+endfunction()
+
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} */CMakeLists.txt
      ${PROJECT_SOURCE_DIR}/examples/*/CMakeLists.txt ${PROJECT_SOURCE_DIR}/benchmarks/*/CMakeLists.txt)
 foreach(suite IN LISTS suites)

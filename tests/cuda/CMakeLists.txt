@@ -1,0 +1,38 @@
+if(NOT GT_HAVE_CUDA)
+  return()
+endif()
+
+# -Bsymbolic, as in the real driver: the addresses that it hands out are its own functions'.
+foreach(driver standin standin_old)
+  add_library(${driver} SHARED standin_driver.c)
+  set_target_properties(${driver} PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${driver})
+  target_link_libraries(${driver} PRIVATE gt_cuda_headers Threads::Threads -Wl,-Bsymbolic)
+endforeach()
+target_compile_definitions(standin_old PRIVATE STANDIN_OLD_DRIVER)
+
+add_library(standin_cupti MODULE standin_cupti.c)
+set_target_properties(standin_cupti PROPERTIES OUTPUT_NAME cupti
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/standin)
+target_link_libraries(standin_cupti PRIVATE gt_cuda_headers standin Threads::Threads)
+
+# The driver is linked by path, not as a target, so that LD_LIBRARY_PATH alone chooses one.
+foreach(binding dynamic lazy now)
+  add_executable(cuda_${binding} driver_program.c)
+  target_link_libraries(cuda_${binding} PRIVATE gt_cuda_headers gputally_library Threads::Threads
+                        ${CMAKE_DL_LIBS})
+  if(NOT binding STREQUAL dynamic)
+    add_dependencies(cuda_${binding} standin)
+    target_compile_definitions(cuda_${binding} PRIVATE LINKED)
+    target_link_libraries(cuda_${binding} PRIVATE -L$<TARGET_FILE_DIR:standin> -lcuda
+                          -Wl,-z,relro,-z,${binding})
+  endif()
+endforeach()
+
+add_executable(lookups lookups.c)
+set_target_properties(lookups PROPERTIES ENABLE_EXPORTS ON)
+target_link_libraries(lookups PRIVATE ${CMAKE_DL_LIBS})
+
+gt_cuda_program(cuda_runtime_static runtime_program.cu -cudart static)
+gt_cuda_program(cuda_runtime_shared runtime_program.cu -cudart shared --default-stream per-thread
+                -Xlinker -rpath=${CUDAToolkit_LIBRARY_DIR})

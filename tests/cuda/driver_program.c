@@ -1,0 +1,293 @@
+// Scenarios with known counts, on the driver API. They run on the stand-in and on a real GPU.
+// Built with LINKED it links the driver; otherwise ACCESS says how it finds the functions.
+#include "gputally.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Long enough that the host is sure to reach its wait first, however loaded the machine.
+#define SLOW_NS UINT64_C(400000000)
+
+#define KERNEL(name)                                                                               \
+    ".visible .entry " name "(.param .u64 duration) {\n"                                           \
+    ".reg .u64 end, now; .reg .pred early;\n"                                                      \
+    "ld.param.u64 end, [duration]; mov.u64 now, %globaltimer; add.u64 end, end, now;\n"            \
+    "again: mov.u64 now, %globaltimer; setp.lt.u64 early, now, end; @early bra again;\n"           \
+    "ret; }\n"
+
+static const char ptx[] =
+    ".version 7.0\n.target sm_70\n.address_size 64\n" KERNEL("tick") KERNEL("tock");
+
+#ifdef LINKED
+#define DRIVER(name) name
+#else
+static void *find(const char *name, const char *symbol) {
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW), *function = NULL;
+    const char *access = getenv("ACCESS");
+    if (access && strcmp(access, "dlsym") != 0 &&
+        (strcmp(name, "cuLaunchKernel") == 0 || strcmp(name, "cuStreamSynchronize") == 0)) {
+        // As the runtime does, ask cuGetProcAddress for itself first.
+        __typeof__(cuGetProcAddress) *get = dlsym(driver, "cuGetProcAddress_v2");
+        get("cuGetProcAddress", (void **)&get, 12000, 0, NULL);
+        get(name, &function, 12000,
+            strcmp(access, "per-thread") == 0 ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : 0,
+            NULL);
+    }
+    return function ? function : dlsym(driver, symbol);
+}
+#define SPELLED(name) #name
+#define FOUND(name, symbol) ((__typeof__(&(symbol)))find(name, SPELLED(symbol)))
+#define DRIVER(name) FOUND(#name, name)
+#endif
+
+static void check(CUresult result, int line) {
+    if (result != CUDA_SUCCESS) {
+        fprintf(stderr, "line %d: CUDA error %d\n", line, result);
+        exit(99);
+    }
+}
+
+#define CU(name, ...) check(DRIVER(name)(__VA_ARGS__), __LINE__)
+
+static CUcontext context;
+static CUfunction tick, tock;
+static CUdeviceptr memory;
+static void *pinned;
+
+static void use_device(CUdevice device) {
+    CUmodule module;
+    CU(cuInit, 0);
+    CU(cuDevicePrimaryCtxRetain, &context, device);
+    CU(cuCtxSetCurrent, context);
+    CU(cuModuleLoadData, &module, ptx);
+    CU(cuModuleGetFunction, &tick, module, "tick");
+    CU(cuModuleGetFunction, &tock, module, "tock");
+    CU(cuMemAlloc, &memory, 4096);
+    CU(cuMemAllocHost, &pinned, 4096);
+}
+
+static CUresult try_launch(CUfunction kernel, unsigned threads, uint64_t duration_ns,
+                           CUstream stream) {
+    return DRIVER(cuLaunchKernel)(kernel, 2, 1, 1, threads, 1, 1, 0, stream,
+                                  (void *[]){&duration_ns}, NULL);
+}
+
+static void launch(CUfunction kernel, uint64_t duration_ns, CUstream stream) {
+    check(try_launch(kernel, 32, duration_ns, stream), __LINE__);
+}
+
+static void drain(CUstream stream) {
+    check(DRIVER(cuStreamSynchronize)(stream), __LINE__);
+}
+
+static CUstream new_stream(void) {
+    CUstream stream;
+    CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    return stream;
+}
+
+static CUevent event_after(CUstream stream) {
+    CUevent event;
+    CU(cuEventCreate, &event, 0);
+    CU(cuEventRecord, event, stream);
+    return event;
+}
+
+static void tokens(void) {
+    for (int token = 0; token < 10; token++) {
+        nvtxRangePushA("token");
+        for (int layer = 0; layer < 3; layer++)
+            launch(tick, 0, NULL);
+        nvtxRangePushW(L"größe");
+        launch(tock, 300000, NULL);
+        nvtxRangePop();
+        drain(NULL);
+        nvtxRangePop();
+    }
+}
+
+static void launches(void) {
+    if (try_launch(tick, 4096, 0, NULL) == CUDA_SUCCESS)
+        exit(98);
+    CUlaunchConfig config = {1, 1, 1, 32, 1, 1, 0, new_stream(), NULL, 0};
+    CU(cuLaunchKernelEx, &config, tock, (void *[]){&(uint64_t){0}}, NULL);
+    CU(cuCtxSynchronize, );
+}
+
+static CUgraph captured(CUstream stream, CUfunction kernel, int count) {
+    CUgraph graph;
+    CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    for (int i = 0; i < count; i++)
+        launch(kernel, 0, stream);
+    CU(cuMemsetD32Async, memory, 0, 1024, stream);
+    CU(cuStreamEndCapture, stream, &graph);
+    return graph;
+}
+
+static void graphs(void) {
+    CUstream stream = new_stream();
+    CUgraph graph = captured(stream, tick, 5), outer = captured(stream, tick, 1);
+    CUgraphExec replay, nested;
+    CUgraphNode node;
+    CU(cuGraphInstantiateWithFlags, &replay, graph, 0);
+    for (int i = 0; i < 4; i++)
+        CU(cuGraphLaunch, replay, stream); // 20 ticks
+    CU(cuGraphExecUpdate, replay, captured(stream, tock, 5), &(CUgraphExecUpdateResultInfo){0});
+    CU(cuGraphLaunch, replay, stream); // 5 tocks
+    CU(cuGraphGetNodes, graph, &node, &(size_t){1});
+    CU(cuGraphNodeSetEnabled, replay, node, 0);
+    CU(cuGraphLaunch, replay, stream); // 4 tocks
+    CU(cuGraphAddChildGraphNode, &node, outer, NULL, 0, captured(stream, tock, 2));
+    CU(cuGraphInstantiateWithFlags, &nested, outer, 0);
+    CU(cuGraphLaunch, nested, stream); // 1 tick and 2 tocks
+    captured(stream, tick, 7);         // never launched
+    drain(stream);
+}
+
+static void events(void) {
+    launch(tick, SLOW_NS, NULL);
+    CUevent event = event_after(NULL);
+    CU(cuEventSynchronize, event); // a wait
+    CU(cuEventSynchronize, event); // nothing
+    launch(tick, 0, NULL);
+    event = event_after(NULL);
+    usleep(SLOW_NS / 1000);
+    CU(cuEventSynchronize, event); // a wait point
+}
+
+static void polls(void) {
+    launch(tick, SLOW_NS, NULL);
+    CUevent event = event_after(NULL);
+    while (DRIVER(cuEventQuery)(event) == CUDA_ERROR_NOT_READY) { // a wait
+    }
+    launch(tick, 0, NULL);
+    CUevent older = event_after(NULL);
+    launch(tick, 0, NULL);
+    usleep(SLOW_NS / 1000);
+    CU(cuEventQuery, older); // a glance
+    CU(cuStreamQuery, NULL); // a wait point
+    CU(cuStreamQuery, NULL); // nothing
+}
+
+static void copies(void) {
+    char pageable[64];
+    launch(tick, SLOW_NS, NULL);
+    CU(cuMemcpyDtoHAsync, pinned, memory, 64, NULL);   // nothing
+    CU(cuMemcpyDtoHAsync, pageable, memory, 64, NULL); // a wait
+    CU(cuMemcpyDtoH, pageable, memory, 64);            // a wait point
+    launch(tick, SLOW_NS, NULL);
+    CU(cuMemcpyDtoH, pinned, memory, 64); // a wait
+}
+
+static void *work_on_own_stream(void *unused) {
+    CU(cuCtxSetCurrent, context);
+    CUstream stream = new_stream();
+    for (int i = 0; i < 500; i++)
+        launch(tick, 0, stream);
+    drain(stream);
+    return unused;
+}
+
+static void threads(void) {
+    pthread_t workers[8];
+    for (int i = 0; i < 8; i++)
+        pthread_create(&workers[i], NULL, work_on_own_stream, NULL);
+    for (int i = 0; i < 8; i++)
+        pthread_join(workers[i], NULL);
+}
+
+static void devices(void) {
+    tokens();
+    use_device(1);
+    tokens();
+}
+
+static void forks(void) {
+    tokens();
+    pid_t child = fork();
+    if (child == 0)
+        exit(0);
+    waitpid(child, NULL, 0);
+    tokens();
+}
+
+static void killed(void) {
+    tokens();
+    sleep(2);
+    raise(SIGKILL);
+}
+
+static void leaves_work_running(void) {
+    launch(tock, SLOW_NS / 4, NULL);
+}
+
+static void ignore_callback(void) {}
+
+static void takes_cupti(void) {
+    tokens();
+    const char *path = getenv("GPUTALLY_CUPTI");
+    void *cupti = dlopen(path ? path : "libcupti.so", RTLD_NOW), *subscriber;
+    int (*subscribe)(void **, void (*)(void), void *) = dlsym(cupti, "cuptiSubscribe");
+    check(subscribe(&subscriber, ignore_callback, NULL), __LINE__);
+    tokens();
+}
+
+static void print_counters(const char *moment) {
+    struct gputally_counters counters = {.size = sizeof counters};
+    gputally_counters_read(&counters);
+    printf("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", moment, counters.dispatches,
+           counters.commits, counters.syncs, counters.waits);
+}
+
+static void counts_itself(void) {
+    launch(tick, SLOW_NS, NULL);
+    CUevent event = event_after(NULL);
+    CU(cuEventSynchronize, event);
+    print_counters("waited");
+    CU(cuEventSynchronize, event);
+    print_counters("again");
+    CU(cuCtxSynchronize, );
+    print_counters("synchronized");
+    gputally_counters_reset();
+    print_counters("reset");
+    check(gputally_capture_start("first.gtally"), __LINE__);
+    tokens();
+    check(gputally_capture_stop(), __LINE__);
+    tokens();
+    check(gputally_capture_start("second.gtally"), __LINE__);
+    graphs();
+    check(gputally_capture_stop(), __LINE__);
+}
+
+int main(int count, char **words) {
+#define SCENARIO(name)                                                                             \
+    { #name, name }
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } scenarios[] = {SCENARIO(tokens),       SCENARIO(launches),    SCENARIO(graphs),
+                     SCENARIO(events),       SCENARIO(polls),       SCENARIO(copies),
+                     SCENARIO(threads),      SCENARIO(devices),     SCENARIO(forks),
+                     SCENARIO(killed),       SCENARIO(takes_cupti), SCENARIO(leaves_work_running),
+                     SCENARIO(counts_itself)};
+    if (getenv("ATTACH"))
+        check(gputally_attach(), __LINE__);
+    use_device(0);
+    for (size_t i = 0; count == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
+        if (strcmp(scenarios[i].name, words[1]) == 0) {
+            scenarios[i].run();
+            return 0;
+        }
+    }
+    return 97;
+}

@@ -1,0 +1,21 @@
+// What the stand-in driver tells the stand-in CUPTI. Both are test doubles: they show that the
+// probe's logic is right, not that it works on a GPU.
+#pragma once
+
+#include <stdint.h>
+
+struct standin_work {
+    const char *kernel; // NULL for a copy or fill
+    uint64_t start_ns, end_ns, size_bytes;
+    uint32_t correlation, device, stream, graph;
+    int is_fill;
+};
+
+struct standin_tool {
+    void (*on_call)(uint32_t correlation);
+    void (*on_work)(const struct standin_work *work);
+};
+
+enum { STANDIN_REGISTERS = 16 };
+
+void standin_set_tool(const struct standin_tool *tool);

@@ -1,0 +1,171 @@
+// A stand-in for CUPTI, fed by the stand-in driver. STANDIN_FAULT makes it misbehave as the real
+// one has: "zero" times, "dropped" records, an "uncountable" drop, a "busy" or a "future" library.
+#include "base/clock.h"
+#include "standin.h"
+
+#include <cupti.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+union record {
+    CUpti_ActivityKernel9 kernel;
+    CUpti_ActivityMemcpy5 copy;
+    CUpti_ActivityMemset4 fill;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CUpti_CallbackFunc subscriber;
+static CUpti_BuffersCallbackRequestFunc request;
+static CUpti_BuffersCallbackCompleteFunc complete;
+static _Atomic bool callback_is_on, is_enabled;
+static uint8_t *buffer;
+static size_t buffer_bytes, used_bytes, dropped_count;
+static uint64_t last_end_ns;
+
+static bool has_fault(const char *name) {
+    const char *fault = getenv("STANDIN_FAULT");
+    return fault && strcmp(fault, name) == 0;
+}
+
+static void on_call(uint32_t correlation) {
+    if (callback_is_on && subscriber)
+        subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, 1,
+                   &(CUpti_CallbackData){.correlationId = correlation});
+}
+
+static void deliver(void) {
+    if (buffer)
+        complete(NULL, 0, buffer, buffer_bytes, used_bytes);
+    buffer = NULL;
+    used_bytes = 0;
+}
+
+#define FILL_IN(record, work, offset_ns)                                                           \
+    ((record).start = (work)->start_ns + (offset_ns), (record).end = (work)->end_ns + (offset_ns), \
+     (record).correlationId = (work)->correlation, (record).deviceId = (work)->device,             \
+     (record).streamId = (work)->stream, (record).graphId = (work)->graph)
+
+static union record record_of(const struct standin_work *work) {
+    static uint64_t offset_ns;
+    if (!offset_ns)
+        offset_ns = gt_clock_ns(CLOCK_REALTIME) - gt_now_ns();
+    union record record = {.kernel = {0}};
+    if (work->kernel) {
+        record.kernel = (CUpti_ActivityKernel9){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                                .name = work->kernel,
+                                                .registersPerThread = STANDIN_REGISTERS};
+        FILL_IN(record.kernel, work, offset_ns);
+        if (has_fault("zero") && work->correlation == 1)
+            record.kernel.start = record.kernel.end = 0;
+    } else if (work->is_fill) {
+        record.fill =
+            (CUpti_ActivityMemset4){.kind = CUPTI_ACTIVITY_KIND_MEMSET, .bytes = work->size_bytes};
+        FILL_IN(record.fill, work, offset_ns);
+    } else {
+        record.copy = (CUpti_ActivityMemcpy5){.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
+                                              .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_DTOH,
+                                              .bytes = work->size_bytes};
+        FILL_IN(record.copy, work, offset_ns);
+    }
+    return record;
+}
+
+static void on_work(const struct standin_work *work) {
+    if (!is_enabled)
+        return;
+    pthread_mutex_lock(&lock);
+    size_t record_limit;
+    if (used_bytes + sizeof(union record) > buffer_bytes)
+        deliver();
+    if (!buffer)
+        request(&buffer, &buffer_bytes, &record_limit);
+    if (!buffer || (has_fault("dropped") && work->correlation <= 2)) {
+        dropped_count++;
+    } else {
+        *(union record *)(buffer + used_bytes) = record_of(work);
+        used_bytes += sizeof(union record);
+        last_end_ns = work->end_ns > last_end_ns ? work->end_ns : last_end_ns;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+#define SET(result, value) ((void)(*(result) = (value)), CUPTI_SUCCESS)
+
+CUptiResult cuptiGetVersion(uint32_t *version) {
+    return SET(version, has_fault("future") ? 990000 : CUPTI_API_VERSION);
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str) {
+    return SET(str, result ? "a stand-in's error" : "no error");
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp) {
+    return SET(timestamp, gt_clock_ns(CLOCK_REALTIME));
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber_handle, CUpti_CallbackFunc callback,
+                           void *userdata) { // NOLINT(readability-inconsistent-*)
+    static const struct standin_tool tool = {on_call, on_work};
+    if (subscriber || has_fault("busy"))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    subscriber = callback;
+    standin_set_tool(&tool);
+    return SET(subscriber_handle, userdata);
+}
+
+// NOLINTBEGIN(misc-unused-parameters, readability-inconsistent-*): the signatures are CUPTI's
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+    return SET(&subscriber, NULL);
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId cbid) {
+    return domain == CUPTI_CB_DOMAIN_DRIVER_API ? SET(&callback_is_on, enable) : CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name) {
+    return cbid == 1 ? SET(name, "cuLaunchKernel") : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requested,
+                                           CUpti_BuffersCallbackCompleteFunc completed) {
+    request = requested;
+    return SET(&complete, completed);
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+    return SET(&is_enabled, true);
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+    return SET(&is_enabled, false);
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+    pthread_mutex_lock(&lock);
+    if (flag || gt_now_ns() >= last_end_ns)
+        deliver();
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+// Last first, since the real one keeps no order.
+CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t valid_bytes,
+                                       CUpti_Activity **record) {
+    uint8_t *after = *record ? (uint8_t *)*record : records + valid_bytes;
+    if (after == records)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    return SET(record, (CUpti_Activity *)(after - sizeof(union record)));
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId,
+                                              size_t *dropped) {
+    *dropped = dropped_count;
+    dropped_count = 0;
+    return has_fault("uncountable") ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
+}
+// NOLINTEND(misc-unused-parameters, readability-inconsistent-*)

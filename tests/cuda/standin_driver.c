@@ -1,0 +1,388 @@
+// A stand-in for libcuda with two devices. Work takes time on its stream and computes nothing.
+// Built with STANDIN_OLD_DRIVER it cannot name functions, like drivers before 12.3.
+#include "base/clock.h"
+#include "standin.h"
+
+#include <cuda.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+// The per-thread twins of these have no declarations in cuda.h.
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+enum { DEVICE_COUNT = 2, NODE_LIMIT = 32, POOL_SIZE = 512, WORK_NS = 2000, ARENA_BYTES = 1 << 16 };
+
+struct CUctx_st {
+    CUdevice device;
+};
+
+struct CUfunc_st {
+    char name[64];
+};
+
+struct CUgraphNode_st {
+    CUgraphNodeType type;
+    CUfunction function;
+    uint64_t duration_ns, size_bytes;
+    CUgraph child;
+    bool is_disabled;
+};
+
+struct CUgraph_st {
+    struct CUgraphNode_st nodes[NODE_LIMIT];
+    size_t count;
+};
+
+struct CUgraphExec_st {
+    struct CUgraph_st copy;
+    CUgraph source;
+};
+
+struct CUstream_st {
+    uint32_t number;
+    CUdevice device;
+    uint64_t busy_until_ns;
+    CUgraph capture;
+};
+
+struct CUevent_st {
+    uint64_t fires_ns;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct CUctx_st contexts[DEVICE_COUNT] = {{0}, {1}};
+static struct CUstream_st streams[POOL_SIZE] = {{7, 0, 0, NULL}, {8, 1, 0, NULL}};
+static _Atomic size_t stream_count = DEVICE_COUNT;
+static _Atomic uint32_t correlation_count;
+static _Thread_local CUcontext current;
+static _Thread_local CUstream own_stream;
+static const struct standin_tool *tool;
+static char device_memory[ARENA_BYTES], pinned_memory[ARENA_BYTES];
+static bool is_initialised;
+
+// Objects last as long as the process, so tests need not destroy them.
+static void *new_object(size_t size_bytes) {
+    static _Alignas(16) char pool[1 << 20];
+    static _Atomic size_t used_bytes;
+    return pool + atomic_fetch_add(&used_bytes, (size_bytes + 15) / 16 * 16);
+}
+
+void standin_set_tool(const struct standin_tool *new_tool) {
+    tool = new_tool;
+}
+
+#define SET(result, value) (*(result) = (value), CUDA_SUCCESS)
+
+CUresult cuInit(unsigned Flags) {
+    return SET(&is_initialised, !Flags);
+}
+
+CUresult cuDriverGetVersion(int *driverVersion) {
+    return SET(driverVersion, CUDA_VERSION);
+}
+
+CUresult cuDeviceGetCount(int *count) {
+    return is_initialised ? SET(count, DEVICE_COUNT) : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult cuDeviceGetName(char *name, int len, CUdevice dev) {
+    strncpy(name, dev ? "Stand-in B" : "Stand-in A", (size_t)len);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
+    return SET(pctx, &contexts[dev]);
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx) {
+    return SET(&current, ctx);
+}
+
+CUresult cuCtxGetCurrent(CUcontext *pctx) {
+    return SET(pctx, current);
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+    return SET(device, current->device);
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+    return SET(module, (CUmodule)image);
+}
+
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
+    *hfunc = new_object(sizeof **hfunc);
+    strncpy((*hfunc)->name, name, sizeof(*hfunc)->name - 1);
+    return hmod ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+#ifndef STANDIN_OLD_DRIVER
+CUresult cuFuncGetName(const char **name, CUfunction hfunc) {
+    return SET(name, hfunc->name);
+}
+#endif
+
+CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc) {
+    return SET(pi, hfunc && attrib == CU_FUNC_ATTRIBUTE_NUM_REGS ? STANDIN_REGISTERS : 0);
+}
+
+CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
+    return bytesize > ARENA_BYTES ? CUDA_ERROR_OUT_OF_MEMORY : SET(dptr, (uintptr_t)device_memory);
+}
+
+CUresult cuMemAllocHost(void **pp, size_t bytesize) {
+    return bytesize > ARENA_BYTES ? CUDA_ERROR_OUT_OF_MEMORY : SET(pp, pinned_memory);
+}
+
+CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
+                                void **data, CUdeviceptr ptr) {
+    if (numAttributes != 1 || *attributes != CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return SET((unsigned *)*data,
+               ptr - (uintptr_t)device_memory < ARENA_BYTES   ? CU_MEMORYTYPE_DEVICE
+               : ptr - (uintptr_t)pinned_memory < ARENA_BYTES ? CU_MEMORYTYPE_HOST
+                                                              : 0);
+}
+
+// ---- Streams and events ----
+
+CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
+    (void)Flags;
+    size_t index = stream_count++;
+    streams[index] =
+        (struct CUstream_st){.number = (uint32_t)index + 11, .device = current->device};
+    return SET(phStream, &streams[index]);
+}
+
+static CUstream resolved(CUstream stream) {
+    if (stream == CU_STREAM_PER_THREAD && !own_stream)
+        cuStreamCreate(&own_stream, 0);
+    if (stream == CU_STREAM_PER_THREAD)
+        return own_stream;
+    return !stream || stream == CU_STREAM_LEGACY ? &streams[current->device] : stream;
+}
+
+static CUstream per_thread(CUstream stream) {
+    return stream ? stream : CU_STREAM_PER_THREAD;
+}
+
+static uint64_t busy_until_ns(CUstream stream) {
+    pthread_mutex_lock(&lock);
+    uint64_t until_ns = stream->busy_until_ns;
+    pthread_mutex_unlock(&lock);
+    return until_ns;
+}
+
+static CUresult readiness(uint64_t ready_ns) {
+    return gt_now_ns() < ready_ns ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+static CUresult await(uint64_t ready_ns) {
+    while (readiness(ready_ns) != CUDA_SUCCESS)
+        usleep(50);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId) {
+    return SET(streamId, resolved(hStream)->number);
+}
+
+CUresult cuStreamQuery(CUstream hStream) {
+    return readiness(busy_until_ns(resolved(hStream)));
+}
+
+CUresult cuStreamSynchronize(CUstream hStream) {
+    return await(busy_until_ns(resolved(hStream)));
+}
+
+CUresult cuCtxSynchronize(void) {
+    for (size_t i = 0; i < stream_count; i++)
+        await(busy_until_ns(&streams[i]));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
+    (void)Flags;
+    return SET(phEvent, new_object(sizeof **phEvent));
+}
+
+CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
+    return SET(&hEvent->fires_ns, busy_until_ns(resolved(hStream)));
+}
+
+CUresult cuEventQuery(CUevent hEvent) {
+    return readiness(hEvent->fires_ns);
+}
+
+CUresult cuEventSynchronize(CUevent hEvent) {
+    return await(hEvent->fires_ns);
+}
+
+// ---- Work ----
+
+static void run(const struct CUgraphNode_st *node, CUstream stream, struct standin_work work) {
+    if (node->type == CU_GRAPH_NODE_TYPE_GRAPH) {
+        work.graph = 1;
+        for (size_t i = 0; i < node->child->count; i++)
+            run(&node->child->nodes[i], stream, work);
+    } else if (!node->is_disabled) {
+        work.kernel = node->function ? node->function->name : NULL;
+        work.is_fill = node->type == CU_GRAPH_NODE_TYPE_MEMSET;
+        work.size_bytes = node->size_bytes;
+        work.start_ns = gt_now_ns();
+        if (work.start_ns < stream->busy_until_ns)
+            work.start_ns = stream->busy_until_ns;
+        stream->busy_until_ns = work.end_ns = work.start_ns + WORK_NS + node->duration_ns;
+        if (tool)
+            tool->on_work(&work);
+    }
+}
+
+static CUresult submit(CUstream given, struct CUgraphNode_st node) {
+    CUstream stream = resolved(given);
+    if (stream->capture)
+        return SET(&stream->capture->nodes[stream->capture->count++], node);
+    struct standin_work work = {.correlation = ++correlation_count,
+                                .device = (uint32_t)stream->device,
+                                .stream = stream->number};
+    if (tool)
+        tool->on_call(work.correlation);
+    pthread_mutex_lock(&lock);
+    run(&node, stream, work);
+    pthread_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
+// Every test kernel's first parameter is how long it takes.
+CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
+                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
+                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
+                        void **extra) {
+    if (!gridDimX || !gridDimY || !gridDimZ || blockDimX * blockDimY * blockDimZ > 1024 ||
+        sharedMemBytes || extra)
+        return CUDA_ERROR_INVALID_VALUE;
+    return submit(hStream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_KERNEL,
+                                                   .function = f,
+                                                   .duration_ns = *(uint64_t *)*kernelParams});
+}
+
+CUresult cuLaunchKernel_ptsz(CUfunction f, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                             unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                             CUstream stream, void **values, void **extra) {
+    return cuLaunchKernel(f, x, y, z, block_x, block_y, block_z, shared_bytes, per_thread(stream),
+                          values, extra);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                          void **extra) {
+    return cuLaunchKernel(f, config->gridDimX, 1, 1, config->blockDimX, 1, 1, 0, config->hStream,
+                          kernelParams, extra);
+}
+
+CUresult cuStreamSynchronize_ptsz(CUstream stream) {
+    return cuStreamSynchronize(per_thread(stream));
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream) {
+    (void)dstDevice, (void)ui;
+    return submit(hStream,
+                  (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEMSET, .size_bytes = N * 4});
+}
+
+CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
+                           CUstream hStream) {
+    memcpy(dstHost, (void *)srcDevice, ByteCount);
+    submit(hStream,
+           (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEMCPY, .size_bytes = ByteCount});
+    return dstHost == pinned_memory ? CUDA_SUCCESS : cuStreamSynchronize(hStream);
+}
+
+CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount) {
+    cuMemcpyDtoHAsync(dstHost, srcDevice, ByteCount, NULL);
+    return cuStreamSynchronize(NULL);
+}
+
+// ---- Graphs ----
+
+CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
+    (void)mode;
+    return SET(&hStream->capture, new_object(sizeof *hStream->capture));
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
+    return SET(captureStatus, resolved(hStream)->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                         : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
+    *phGraph = hStream->capture;
+    return SET(&hStream->capture, NULL);
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                  const CUgraphNode *dependencies, size_t numDependencies,
+                                  CUgraph childGraph) {
+    (void)dependencies, (void)numDependencies;
+    *phGraphNode = &hGraph->nodes[hGraph->count++];
+    return SET(*phGraphNode,
+               ((struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = childGraph}));
+}
+
+CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
+    for (size_t i = 0; nodes && i < *numNodes && i < hGraph->count; i++)
+        nodes[i] = &hGraph->nodes[i];
+    return SET(numNodes, hGraph->count);
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type) {
+    return SET(type, hNode->type);
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams) {
+    return SET(&nodeParams->func, hNode->function);
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph) {
+    return SET(phGraph, hNode->child);
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                     unsigned long long flags) {
+    (void)flags;
+    *phGraphExec = new_object(sizeof **phGraphExec);
+    return SET(*phGraphExec, ((struct CUgraphExec_st){*hGraph, hGraph}));
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
+                           CUgraphExecUpdateResultInfo *resultInfo) {
+    (void)resultInfo;
+    return SET(&hGraphExec->copy, *hGraph);
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned isEnabled) {
+    return SET(&hGraphExec->copy.nodes[hNode - hGraphExec->source->nodes].is_disabled, !isEnabled);
+}
+
+CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
+    return submit(hStream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_GRAPH,
+                                                   .child = &hGraphExec->copy});
+}
+
+// Only the calls that the probe wraps need be here; the test program finds the rest with dlsym.
+CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *symbolStatus) {
+    (void)cudaVersion, (void)symbolStatus;
+    bool is_per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    if (strcmp(symbol, "cuLaunchKernel") == 0)
+        return SET(pfn, is_per_thread ? (void *)cuLaunchKernel_ptsz : (void *)cuLaunchKernel);
+    if (strcmp(symbol, "cuStreamSynchronize") == 0)
+        return SET(pfn,
+                   is_per_thread ? (void *)cuStreamSynchronize_ptsz : (void *)cuStreamSynchronize);
+    if (strcmp(symbol, "cuGetProcAddress") == 0)
+        return SET(pfn, (void *)cuGetProcAddress);
+    return SET(pfn, NULL);
+}

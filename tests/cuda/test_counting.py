@@ -1,0 +1,71 @@
+"""The four counters, however a program reaches the driver."""
+
+import pytest
+from harness import BUILD, COUNTERS, gputally, kernel_counts, program, run, stat
+
+
+def counters(summary):
+    return tuple(summary["counters"][name] for name in COUNTERS)
+
+
+@pytest.mark.parametrize(
+    ("binding", "access"),
+    [
+        ("lazy", ""),
+        ("now", ""),
+        ("dynamic", "dlsym"),
+        ("dynamic", "proc-address"),
+        ("dynamic", "per-thread"),
+    ],
+)
+def test_every_way_into_the_driver_is_counted(driver, binding, access):
+    summary = stat(program(f"cuda_{binding}"), "tokens", env={"ACCESS": access})
+    assert counters(summary) == (40, 40, 10, 10, 10)
+    assert kernel_counts(summary) == {"tick": 30, "tock": 10}
+    assert summary["steps"]["median"]["dispatches"] == 4
+    assert summary["gpu"]["kernel_ns"] is None
+    assert summary["complete"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "expected"),
+    [
+        ("launches", (1, 1, 1, 1, 1)),
+        ("graphs", (32, 7, 1, 1, 1)),
+        ("events", (2, 2, 0, 1, 2)),
+        ("polls", (3, 3, 0, 1, 2)),
+        ("copies", (2, 2, 0, 2, 3)),
+        ("threads", (4000, 4000, 8, 8, 8)),
+        ("forks", (80, 80, 20, 20, 20)),
+    ],
+)
+def test_scenario_has_its_known_counts(driver, scenario, expected):
+    assert counters(stat(program("cuda_now"), scenario)) == expected
+
+
+def test_graph_updates_change_which_kernels_are_counted(driver):
+    assert kernel_counts(stat(program("cuda_now"), "graphs")) == {"tick": 21, "tock": 11}
+
+
+def test_a_driver_that_cannot_name_functions_still_gives_names(standin):
+    old = {"LD_LIBRARY_PATH": BUILD / "tests/lib/standin_old"}
+    assert kernel_counts(stat(program("cuda_now"), "tokens", env=old)) == {"tick": 30, "tock": 10}
+
+
+def test_symbol_lookups_are_undisturbed():
+    plain = run(program("lookups")).stdout
+    assert plain == gputally("stat", "--", program("lookups")).stdout
+    assert "sees CUDA: 0" in plain
+
+
+@pytest.mark.parametrize("binding", ["now", "lazy", "dynamic"])
+@pytest.mark.parametrize("launcher", [False, True])
+def test_a_program_reads_its_own_counters(driver, binding, launcher):
+    command = [program(f"cuda_{binding}"), "counts_itself"]
+    done = gputally("record", "--", *command) if launcher else run(*command, env={"ATTACH": 1})
+    assert done.stdout.splitlines() == [
+        "waited 1 1 0 1",
+        "again 1 1 0 1",
+        "synchronized 1 1 1 2",
+        "reset 0 0 0 0",
+    ]

@@ -1,0 +1,109 @@
+"""GPU times from CUPTI, and what happens when it fails or is wanted elsewhere."""
+
+import pytest
+from harness import gputally, kernel_counts, program, record, report, run
+
+TOCK_NS = 300_000
+
+
+def recorded(scenario, flags=(), status=0, **options):
+    trace = record(program("cuda_now"), scenario, flags=flags, **options)
+    return report(trace, status=status)
+
+
+def warned(summary, words):
+    return any(words in warning for warning in summary["warnings"])
+
+
+def test_every_kernel_gets_its_own_time(driver):
+    summary = recorded("tokens")
+    tock, tick = summary["kernels"]
+    assert (tock["name"], tick["name"]) == ("tock", "tick")
+    assert tock["total_ns"] >= 10 * TOCK_NS * 0.99
+    assert summary["gpu"]["timed_dispatches"] == 40
+    assert summary["gpu"]["kernel_ns"] == tock["total_ns"] + tick["total_ns"]
+    assert summary["complete"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "dispatches"),
+    [("graphs", 32), ("threads", 4000), ("copies", 2), ("forks", 80), ("leaves_work_running", 1)],
+)
+def test_nothing_is_lost_or_timed_twice(driver, scenario, dispatches):
+    summary = recorded(scenario)
+    assert summary["counters"]["dispatches"] == summary["gpu"]["timed_dispatches"] == dispatches
+    assert summary["complete"]
+
+
+def test_each_device_has_its_own_queue(standin):
+    trace = record(program("cuda_now"), "devices")
+    assert report(trace)["gpu"]["timed_dispatches"] == 80
+    gputally("export", trace, "--format", "chrome", "-o", "timeline.json")
+    timeline = trace.with_name("timeline.json").read_text()
+    assert "Stand-in A" in timeline and "Stand-in B" in timeline
+
+
+def test_nvtx_ranges_are_kept_and_can_mark_steps(driver):
+    summary = recorded("tokens", flags=["--step-marker", "größe"])
+    assert summary["steps"]["source"] == "marks"
+    assert summary["steps"]["count"] == 10
+
+
+@pytest.mark.parametrize(
+    ("flags", "timed"), [(["--capture", "8"], 4), (["--capture", "2-4"], 12), (["--every", "5"], 8)]
+)
+def test_a_capture_times_its_steps_and_counts_the_run(driver, flags, timed):
+    summary = recorded("tokens", flags=flags)
+    assert (summary["counters"]["dispatches"], summary["gpu"]["timed_dispatches"]) == (40, timed)
+
+
+def test_a_program_makes_two_captures_with_no_launcher(driver):
+    run(program("cuda_now"), "counts_itself", env={"ATTACH": 1})
+    assert report("first.gtally")["gpu"]["timed_dispatches"] == 40
+    assert report("second.gtally")["gpu"]["timed_dispatches"] == 32
+
+
+def test_a_killed_program_keeps_its_times(driver):
+    trace = record(program("cuda_now"), "killed", status=137)
+    summary = report(trace, status=None)
+    assert summary["counters"]["dispatches"] == summary["gpu"]["timed_dispatches"] == 40
+
+
+def test_a_program_that_wants_cupti_gets_it(driver):
+    summary = recorded("takes_cupti", status=None)
+    assert (summary["counters"]["dispatches"], summary["gpu"]["timed_dispatches"]) == (80, 40)
+    assert warned(summary, "took CUPTI")
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"GPUTALLY_CUPTI": "/nonexistent/libcupti.so"}, "no CUPTI library"),
+        ({"STANDIN_FAULT": "busy"}, "other profiler"),
+        ({"STANDIN_FAULT": "future"}, "version 990000"),
+    ],
+)
+def test_without_cupti_counts_stay_exact_and_times_unknown(standin, setting, cause):
+    summary = recorded("tokens", status=None, env=setting)
+    assert kernel_counts(summary) == {"tick": 30, "tock": 10}
+    assert summary["gpu"]["kernel_ns"] is None
+    assert warned(summary, cause)
+
+
+@pytest.mark.parametrize(("fault", "timed"), [("zero", 39), ("dropped", 38), ("uncountable", 40)])
+def test_lost_times_make_the_report_incomplete(standin, fault, timed):
+    summary = recorded("tokens", status=3, env={"STANDIN_FAULT": fault})
+    assert (summary["counters"]["dispatches"], summary["gpu"]["timed_dispatches"]) == (40, timed)
+    assert not summary["complete"] and summary["warnings"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("runtime", ["static", "shared"])
+def test_the_runtime_is_counted_and_its_results_are_unchanged(runtime):
+    command = program(f"cuda_runtime_{runtime}")
+    assert gputally("record", "--", command).stdout == run(command).stdout == "110 cudaSuccess\n"
+    summary = report()
+    assert sorted(kernel_counts(summary).values()) == [30, 40]
+    assert summary["gpu"]["timed_dispatches"] == 70
+    assert [summary["counters"][name] for name in ("commits", "syncs", "waits")] == [40, 10, 10]
+    assert summary["complete"]
