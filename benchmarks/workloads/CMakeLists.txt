@@ -1,0 +1,5 @@
+if(GT_HAVE_CUDA AND TARGET CUDA::cupti)
+  gt_cuda_program(storm storm.cu)
+  add_library(cupti_alone MODULE cupti_alone.c)
+  target_link_libraries(cupti_alone PRIVATE gt_cuda_headers CUDA::cupti)
+endif()

@@ -1,0 +1,109 @@
+"""Batch-1 decoding of a Llama with random weights, in PyTorch on CUDA."""
+
+import argparse
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import turns
+from transformers import LlamaConfig, LlamaForCausalLM, StaticCache
+
+PROMPT_TOKENS = 16
+
+
+def make_model(layers: int) -> Any:
+    torch.manual_seed(0)
+    config = LlamaConfig(
+        hidden_size=2048,
+        intermediate_size=8192,
+        num_hidden_layers=layers,
+        num_attention_heads=32,
+        num_key_value_heads=8,
+        vocab_size=32000,
+    )
+    torch.set_default_dtype(torch.float16)
+    with torch.device("cuda"):
+        return LlamaForCausalLM(config).eval()
+
+
+def eager_decoder(model: Any) -> Callable[[int], list[int]]:
+    def decode(count: int) -> list[int]:
+        ids = torch.ones(1, PROMPT_TOKENS, dtype=torch.long, device="cuda")
+        cache, tokens = None, []
+        for _ in range(count):
+            output = model(ids, past_key_values=cache, use_cache=True)
+            cache, ids = output.past_key_values, output.logits[:, -1:].argmax(-1)
+            tokens.append(ids.item())
+        return tokens
+
+    return decode
+
+
+def graph_decoder(model: Any) -> Callable[[int], list[int]]:
+    """One token's work, captured once and replayed at the same position."""
+    cache = StaticCache(config=model.config, max_cache_len=1024)
+    ids = torch.ones(1, 1, dtype=torch.long, device="cuda")
+    position = torch.zeros(1, dtype=torch.long, device="cuda")
+    mask = torch.zeros(1, 1, 1, 1024, device="cuda")
+
+    def step() -> None:
+        output = model(ids, attention_mask=mask, past_key_values=cache, cache_position=position)
+        ids.copy_(output.logits[:, -1:].argmax(-1))
+
+    step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+
+    def replay() -> int:
+        graph.replay()
+        return int(ids.item())
+
+    return lambda count: [replay() for _ in range(count)]
+
+
+@contextlib.contextmanager
+def peer_profiler(name: str) -> Iterator[None]:
+    if name == "proton":
+        from triton import profiler
+
+        profiler.start(os.path.join(tempfile.mkdtemp(), "profile"))
+    elif name == "pytorch":
+        torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]).start()
+    yield
+    if name:
+        os._exit(0)  # processing what they gathered takes minutes, and is not measured
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tokens", type=int, default=20)
+    parser.add_argument("--layers", type=int, default=16)
+    parser.add_argument("--graph", action="store_true", help="replay a CUDA graph")
+    parser.add_argument("--item-in-layer", action="store_true", help="read a value in each layer")
+    parser.add_argument("--peer", choices=["pytorch", "proton"], default="")
+    parser.add_argument("--turns", help="run --tokens tokens for each turn given through this path")
+    options = parser.parse_args()
+
+    torch.set_grad_enabled(False)
+    model = make_model(options.layers)
+    if options.item_in_layer:
+
+        def read_a_value(_module: Any, _inputs: Any, output: Any) -> None:
+            output[0, 0, 0].item()
+
+        for layer in model.model.layers:
+            layer.mlp.register_forward_hook(read_a_value)
+    decode = graph_decoder(model) if options.graph else eager_decoder(model)
+    with peer_profiler(options.peer):
+        if options.turns:
+            turns.serve(options.turns, lambda: len(decode(options.tokens)))
+        else:
+            print(decode(options.tokens), flush=True)
+
+
+if __name__ == "__main__":
+    main()
