@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-void gt_out_of_memory(void) {
+// Weak, so that a library built from these parts can return an error to its caller instead.
+__attribute__((weak)) void gt_out_of_memory(void) {
     fputs("gputally: out of memory\n", stderr);
     exit(2);
 }

@@ -1,0 +1,127 @@
+# shellcheck shell=bash
+# Installs what is missing, and builds. Sourced by the scripts beside it, from the project's root.
+
+say() { printf '== %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    die "installing packages needs root or sudo; as root, run: $*"
+  fi
+}
+
+is_debian_package_installed() {
+  [ "$(dpkg-query -W -f='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+# need_debian PACKAGE...: one that ends in "?" is left out where the distribution lacks it.
+need_debian() {
+  command -v apt-get >/dev/null || return 0
+  local package missing=() wanted=()
+  for package; do
+    is_debian_package_installed "${package%\?}" || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "installing with apt: ${missing[*]%\?}"
+  as_root apt-get update -qq
+  for package in "${missing[@]}"; do
+    if [[ $package != *\? ]] || apt-get install -s "${package%\?}" >/dev/null 2>&1; then
+      wanted+=("${package%\?}")
+    else
+      say "this distribution has no ${package%\?}; what needs it is skipped"
+    fi
+  done
+  [ ${#wanted[@]} = 0 ] || as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${wanted[@]}" >/dev/null
+}
+
+need_homebrew() {
+  [ "$(uname)" = Darwin ] || return 0
+  command -v brew >/dev/null || die "Homebrew is needed to install: $*"
+  local formula missing=()
+  for formula; do
+    brew list --formula "$formula" >/dev/null 2>&1 || missing+=("$formula")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "installing with Homebrew: ${missing[*]}"
+  brew install "${missing[@]}"
+}
+
+need_build_tools() {
+  need_debian gcc libc6-dev cmake ninja-build pkg-config libzstd-dev zlib1g-dev libyajl-dev \
+    libexpat1-dev libelf-dev libvulkan-dev glslc mesa-vulkan-drivers
+  need_homebrew cmake ninja pkgconf zstd zlib yajl expat libelf
+  if [ "$(uname)" = Darwin ]; then
+    PKG_CONFIG_PATH=$(brew --prefix zlib)/lib/pkgconfig:$(brew --prefix expat)/lib/pkgconfig
+    export PKG_CONFIG_PATH
+  fi
+  command -v cmake >/dev/null ||
+    die "install CMake, Ninja, a C compiler and the libraries that docs/install.md lists"
+}
+
+# Puts the Python test tools on PATH, from a virtual environment in the build folder.
+need_python_tools() {
+  if ! cmp -s tests/requirements.txt build/venv/requirements.txt; then
+    say "installing with pip, into build/venv: $(grep -v '^#' tests/requirements.txt | xargs)"
+    # The system's packages stay visible, so that the GPU tests find an installed PyTorch.
+    python3 -m venv --system-site-packages build/venv
+    build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
+    cp tests/requirements.txt build/venv/
+  fi
+  PATH=$PWD/build/venv/bin:$PATH
+}
+
+# need_conda FOLDER PACKAGE...: tools that Debian lacks, from conda-forge, at the end of PATH.
+# Fails where micromamba is not installed.
+need_conda() {
+  local folder=$PWD/$1
+  shift
+  if [ "$(cat "$folder/packages.txt" 2>/dev/null)" != "$*" ]; then
+    command -v micromamba >/dev/null || return 1
+    say "installing with micromamba, into ${folder#"$PWD"/}: $*"
+    rm -rf "$folder"
+    micromamba create -q -y -p "$folder" -c conda-forge "$@" >/dev/null || die "micromamba failed"
+    echo "$*" >"$folder/packages.txt"
+  fi
+  PATH=$PATH:$folder/bin
+}
+
+# Also sets test_options, for `build`.
+need_test_tools() {
+  need_build_tools
+  need_debian g++ git libcmocka-dev python3 python3-venv vulkan-validationlayers ffmpeg \
+    'gfxreconstruct?' 'chromium?' 'gobjc?' 'libblocksruntime-dev?'
+  need_homebrew cmocka
+  need_python_tools
+  test_options=(-DGPUTALLY_TESTS=ON)
+  [ "$(uname)" = Linux ] || return 0
+  # Debian's shader compiler and CPU driver have no cooperative matrices.
+  if need_conda build/tools cuda-cuobjdump cuda-nvdisasm shaderc mesa-lavapipe; then
+    test_options+=("-DGT_GLSLC=$PWD/build/tools/bin/glslc")
+    GPUTALLY_TEST_COOPERATIVE_ICD=$PWD/build/tools/share/vulkan/icd.d/lvp_icd.$(uname -m).json
+    export GPUTALLY_TEST_COOPERATIVE_ICD
+  else
+    say "micromamba is not installed, so tests that need conda-forge's tools are skipped"
+  fi
+}
+
+# build FOLDER [CMAKE_OPTION...]
+build() {
+  local folder=$1 generator=(-G Ninja)
+  shift
+  [ ! -e "$folder/CMakeCache.txt" ] || generator=()
+  say "building in $folder/"
+  cmake -S . -B "$folder" ${generator[@]+"${generator[@]}"} --log-level=NOTICE "$@" >/dev/null
+  cmake --build "$folder" --parallel >"$folder/build.log" 2>&1 || {
+    cat "$folder/build.log" >&2
+    die "the build failed"
+  }
+}
