@@ -51,6 +51,27 @@ static inline const uint8_t *gt_varint_get(const uint8_t *at, const uint8_t *end
     return NULL;
 }
 
+// Returns what follows a size and that many bytes, or NULL where they are cut short.
+static inline const uint8_t *gt_bytes_get(const uint8_t *at, const uint8_t *end,
+                                          const uint8_t **bytes, size_t *size_bytes) {
+    uint64_t size;
+    at = gt_varint_get(at, end, &size);
+    if (!at || size > (uint64_t)(end - at))
+        return NULL;
+    *bytes = at;
+    *size_bytes = size;
+    return at + size;
+}
+
+// Folds a signed difference so that small ones of either sign are small.
+static inline uint64_t gt_zigzag(uint64_t change) {
+    return change << 1 ^ (0 - (change >> 63));
+}
+
+static inline uint64_t gt_unzigzag(uint64_t folded) {
+    return folded >> 1 ^ (0 - (folded & 1));
+}
+
 // `to` must have room for GT_REC_MAX_BYTES + size_bytes. Returns the end of the record.
 static inline uint8_t *gt_codec_put(struct gt_codec *codec, uint8_t *to, unsigned type,
                                     const void *fields, size_t field_count, const void *bytes,
@@ -61,9 +82,8 @@ static inline uint8_t *gt_codec_put(struct gt_codec *codec, uint8_t *to, unsigne
     for (size_t i = 0; i < field_count; i++) {
         uint64_t value;
         memcpy(&value, (const uint64_t *)fields + i, sizeof value);
-        uint64_t change = value - previous[i];
+        to = gt_varint_put(to, gt_zigzag(value - previous[i]));
         previous[i] = value;
-        to = gt_varint_put(to, change << 1 ^ (0 - (change >> 63)));
     }
     if (!bytes)
         return to;
@@ -88,15 +108,7 @@ static inline const uint8_t *gt_codec_get(struct gt_codec *codec, const uint8_t 
             return NULL;
         if (record->type < GT_REC_TYPE_LIMIT && i < GT_REC_FIELD_LIMIT)
             record->fields[record->field_count++] = codec->previous[record->type][i] +=
-                zigzag >> 1 ^ (0 - (zigzag & 1));
+                gt_unzigzag(zigzag);
     }
-    if (!has_bytes)
-        return at;
-    uint64_t size_bytes;
-    at = gt_varint_get(at, end, &size_bytes);
-    if (!at || size_bytes > (uint64_t)(end - at))
-        return NULL;
-    record->bytes = at;
-    record->size_bytes = size_bytes;
-    return at + size_bytes;
+    return has_bytes ? gt_bytes_get(at, end, &record->bytes, &record->size_bytes) : at;
 }

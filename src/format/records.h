@@ -143,7 +143,8 @@ struct gt_rec_cost {
 // What a module's code says of one function in it. It completes each kernel of that name, or where
 // the kernel's module is known, of that name and module.
 struct gt_rec_module_kernel {
-    uint64_t module, name /* string */, registers, local_bytes, spill_instructions;
+    uint64_t module, name /* string */, registers;
+    uint64_t local_bytes, spill_instructions; // UINT64_MAX where unknown
 };
 
 // One instruction that was sampled or that spills.

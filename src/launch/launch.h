@@ -1,4 +1,5 @@
-// Runs a program under the probes. It starts with no shell, and keeps its stdin, stdout and signals.
+// Runs a program under the probes. It starts with no shell, and keeps its stdin, stdout and
+// signals.
 #pragma once
 
 #include "base/error.h"
@@ -42,6 +43,7 @@ struct gt_launch_result {
 int gt_launch_to_trace(const struct gt_launch *launch, struct gt_trace **trace,
                        struct gt_launch_result *result, struct gt_error *error);
 
-// Records beside `path` and packs the recording into it. An earlier trace becomes PATH.old.
+// Records beside `path` and packs the recording into it. An earlier trace becomes PATH.old, or
+// stays where it is if no GPU work was seen.
 int gt_launch_to_file(const struct gt_launch *launch, const char *path,
                       struct gt_launch_result *result, struct gt_error *error);

@@ -31,5 +31,8 @@ uint32_t gt_process_add_work(struct gt_process *process, const struct gt_work_si
 // widens start_ns and end_ns to hold every event. Indexes of calls and works change.
 void gt_process_finish(struct gt_process *process);
 
+// The widening alone, which also brings every time within the model's limits.
+void gt_process_widen(struct gt_process *process);
+
 // Sets every total from the events, for sources that keep no counters of their own.
 void gt_process_count_totals(struct gt_process *process);

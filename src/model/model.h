@@ -10,7 +10,11 @@
 #include <stdbool.h>
 
 #define GT_NONE UINT32_MAX
-#define GT_DURATION_MAX_NS ((INT64_C(1) << 48) - 1)
+
+// A finished process keeps within these, so that sums and differences of its times cannot overflow.
+#define GT_TIME_MAX_NS (INT64_C(1) << 61)           // either side of zero
+#define GT_DURATION_MAX_NS ((INT64_C(1) << 48) - 1) // each; about three days
+#define GT_DURATION_SUM_MAX_NS (INT64_C(1) << 55)   // of its calls, works, waits or ranges
 
 typedef uint32_t gt_str; // a text in the trace's table; 0 is ""
 
@@ -130,6 +134,7 @@ struct gt_process {
     bool is_count_only;     // no times were asked for
     bool is_excerpt;        // the events are one capture cut from a longer run
     bool was_cut_short;     // killed, or still running
+    bool is_running;        // it was, when its recording was read
 
     // The whole run's counters. They exceed the events' where records were lost or left out.
     // GT_UNKNOWN where the source cannot tell, and then no step knows that counter either.

@@ -1,0 +1,30 @@
+// While a program runs, gputally outlives every signal that it can, so as to save the trace, and
+// passes on those that were sent to it alone.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+// From here to `release`, signals arrive only inside gt_signals_pause.
+void gt_signals_hold(void);
+void gt_signals_release(void);
+
+// In a forked child: the dispositions and the mask that gputally was started with.
+void gt_signals_restore(void);
+
+// Sleeps until a signal arrives, a child ends, or the time is up.
+void gt_signals_pause(unsigned timeout_ms);
+
+// Signals cannot be told from those sent to the whole process group, as Ctrl-C is, except while
+// a witness is running.
+void gt_signals_start_witness(void);
+void gt_signals_stop_witness(void);
+
+// Give it each child that has been waited for, other than the program.
+void gt_signals_child_ended(pid_t pid, int wait_status);
+
+// Sends `program` the signals that have arrived and that it has not had already.
+void gt_signals_forward(pid_t program);
+
+// Whether a signal that asks to stop has arrived since the last call.
+bool gt_signals_take_stop(void);

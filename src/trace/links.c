@@ -1,0 +1,86 @@
+#include "trace/links.h"
+
+#include "base/sort.h"
+#include "model/model.h"
+
+enum { PAGE_BITS = 31 };
+
+static int64_t entry_of(uint64_t link, uint32_t call) {
+    return (int64_t)((link & ((UINT64_C(1) << PAGE_BITS) - 1)) << 32 | call);
+}
+
+void gt_links_add(struct gt_links *links, uint64_t link, uint32_t call) {
+    uint64_t *place = gt_map_at(&links->page_of_prefix, link >> PAGE_BITS);
+    if (!*place) {
+        GT_PUSH(&links->pages, (struct gt_link_page){0});
+        *place = links->pages.count;
+    }
+    struct gt_link_page *page = &links->pages.items[*place - 1];
+    int64_t entry = entry_of(link, call);
+    page->is_unsorted |= page->entries.count && entry < *GT_LAST(&page->entries);
+    GT_PUSH(&page->entries, entry);
+}
+
+// qsort would take as much memory again as the entries.
+static void sort(struct gt_link_page *page) {
+    int64_t *entries = page->entries.items;
+    uint32_t *order = gt_order_by_leading_time(entries, page->entries.count, sizeof *entries);
+    for (size_t first = 0; first < page->entries.count; first++) {
+        int64_t held = entries[first];
+        size_t at = first;
+        while (order[at] != first) {
+            size_t from = order[at];
+            entries[at] = entries[from];
+            order[at] = (uint32_t)at;
+            at = from;
+        }
+        entries[at] = held;
+        order[at] = (uint32_t)at;
+    }
+    free(order);
+    page->is_unsorted = false;
+}
+
+// The first entry that is not below `wanted`, by doubling steps from the latest one.
+static size_t search(const struct gt_link_page *page, int64_t wanted) {
+    const int64_t *entries = page->entries.items;
+    size_t count = page->entries.count, low = page->latest, high = page->latest;
+    for (size_t step = 1; high < count && entries[high] < wanted; step *= 2) {
+        low = high + 1;
+        high = GT_MIN(high + step, count);
+    }
+    for (size_t step = 1; low > 0 && entries[low - 1] >= wanted; step *= 2) {
+        high = low - 1;
+        low -= GT_MIN(step, low);
+    }
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (entries[middle] < wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint32_t gt_links_find(struct gt_links *links, uint64_t link) {
+    const uint64_t *place = link ? gt_map_find(&links->page_of_prefix, link >> PAGE_BITS) : NULL;
+    if (!place)
+        return GT_NONE;
+    struct gt_link_page *page = &links->pages.items[*place - 1];
+    if (page->is_unsorted)
+        sort(page);
+    int64_t wanted = entry_of(link, 0);
+    page->latest = search(page, wanted);
+    if (page->latest == page->entries.count ||
+        page->entries.items[page->latest] >> 32 != wanted >> 32)
+        return GT_NONE;
+    return (uint32_t)page->entries.items[page->latest];
+}
+
+void gt_links_free(struct gt_links *links) {
+    GT_EACH (page, &links->pages)
+        GT_VEC_FREE(&page->entries);
+    GT_VEC_FREE(&links->pages);
+    gt_map_free(&links->page_of_prefix);
+}

@@ -1,0 +1,9 @@
+// Names return addresses from a file's own symbol tables.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Sets names[i] to a new string where a function's extent holds the call before offsets[i], and
+// leaves it NULL otherwise. `offsets` are in rising order.
+void gt_symbols_resolve(const char *path, const uint64_t *offsets, size_t count, char **names);
