@@ -1,7 +1,11 @@
 // Program-counter sampling through CUPTI, in continuous mode: kernels run as they would, and every
 // so many cycles each multiprocessor notes where one warp is and why it is not running.
+//
+// Sampling is enabled as a context is made, since CUPTI does not know the code that was loaded
+// before. Kernel activity records must be on by then: afterwards CUPTI refuses to turn them on.
 #include "probe/cuda/modules.h"
 
+#include "base/parse.h"
 #include "probe/cuda/sampling_tally.h"
 #include "recorder/recorder.h"
 
@@ -13,9 +17,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PERIOD_VARIABLE "GPUTALLY_SAMPLE_PERIOD" // in GPU cycles
+
 enum {
-    PERIOD_LOG2_CYCLES = 14,
-    HARDWARE_BUFFER_BYTES = 64 << 20,
+    // A busy H100 then gives 3 million samples a second. Sampling does not slow the GPU, but CUPTI
+    // decodes only about 20 million a second on the host, and stops for good if its buffer fills.
+    DEFAULT_PERIOD_LOG2 = 16,
+    SHORTEST_PERIOD_LOG2 = 5,
+    LONGEST_PERIOD_LOG2 = 31,
+    HARDWARE_BUFFER_BYTES = 128 << 20, // about 10 million samples
     BUFFER_PCS = 4096,
     REASON_LIMIT = 128,
     OLDEST_CUPTI = 22, // CUDA 12.4, where CUpti_PCSamplingPCData took its present size
@@ -31,7 +41,8 @@ struct buffer {
 struct sampler {
     struct sampler *next;
     CUcontext context;
-    bool is_running;
+    enum { IDLE, RUNNING, FINISHED } state;
+    bool has_overflowed;
     struct buffer *held, *fetched; // CUPTI's to fill as it likes, and ours
     size_t reason_count;
     uint32_t reason_indexes[REASON_LIMIT];
@@ -117,6 +128,18 @@ static CUptiResult learn_reasons(struct sampler *sampler) {
     return result;
 }
 
+static uint32_t period_log2(void) {
+    const char *text = getenv(PERIOD_VARIABLE);
+    uint64_t cycles;
+    if (!text || !*text)
+        return DEFAULT_PERIOD_LOG2;
+    for (uint32_t log2 = SHORTEST_PERIOD_LOG2; log2 <= LONGEST_PERIOD_LOG2; log2++)
+        if (gt_parse_count(text, &cycles) && cycles == UINT64_C(1) << log2)
+            return log2;
+    gt_note(GT_NOTE_INFO, PERIOD_VARIABLE " is ignored: it takes a power of two from 32 to 2^31");
+    return DEFAULT_PERIOD_LOG2;
+}
+
 static CUptiResult configure(struct sampler *sampler) {
     sampler->held = new_buffer(sampler->reason_count);
     sampler->fetched = new_buffer(sampler->reason_count);
@@ -129,7 +152,7 @@ static CUptiResult configure(struct sampler *sampler) {
     CUpti_PCSamplingConfigurationInfo settings[] = {
         SETTING(SAMPLING_DATA_BUFFER, samplingDataBuffer, &sampler->held->data),
         SETTING(COLLECTION_MODE, collectionMode, CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS),
-        SETTING(SAMPLING_PERIOD, samplingPeriod, PERIOD_LOG2_CYCLES),
+        SETTING(SAMPLING_PERIOD, samplingPeriod, period_log2()),
         SETTING(HARDWARE_BUFFER_SIZE, hardwareBufferSize, HARDWARE_BUFFER_BYTES),
         SETTING(ENABLE_START_STOP_CONTROL, enableStartStopControl, 1),
     };
@@ -162,30 +185,53 @@ static void take(const struct sampler *sampler, const CUpti_PCSamplingData *data
     }
 }
 
+// Disabling is also the only way to get what CUPTI decoded before an overflow.
+static void finish(struct sampler *sampler) {
+    if (sampler->state == FINISHED)
+        return;
+    sampler->state = FINISHED;
+    if (CALL(PCSamplingDisable, sampler, .pPriv = NULL) != CUPTI_SUCCESS)
+        return; // CUPTI may still write to its buffer
+    take(sampler, &sampler->held->data);
+    free(sampler->held);
+    free(sampler->fetched);
+    sampler->held = sampler->fetched = NULL;
+}
+
 static void fetch(struct sampler *sampler) {
     CUpti_PCSamplingData *data = &sampler->fetched->data;
     do {
         data->totalNumPcs = data->remainingNumPcs = data->droppedSamples = 0;
         CUptiResult result = CALL(PCSamplingGetData, sampler, .pcSamplingData = data);
-        if (result == CUPTI_ERROR_OUT_OF_MEMORY)
-            gt_note(GT_NOTE_INFO,
-                    "the GPU's sample buffer overflowed, so some samples are missing");
+        sampler->has_overflowed |= result == CUPTI_ERROR_OUT_OF_MEMORY;
         if (result != CUPTI_SUCCESS)
             return;
         take(sampler, data);
     } while (data->totalNumPcs && (data->remainingNumPcs || sampler->held->data.totalNumPcs));
 }
 
-static void set_running(struct sampler *sampler, bool is_on) {
-    if (sampler->is_running == is_on)
+static void start(struct sampler *sampler) {
+    if (sampler->state != IDLE)
         return;
-    CUptiResult result = is_on ? CALL(PCSamplingStart, sampler, .pPriv = NULL)
-                               : CALL(PCSamplingStop, sampler, .pPriv = NULL);
-    if (is_on && result != CUPTI_SUCCESS)
+    CUptiResult result = CALL(PCSamplingStart, sampler, .pPriv = NULL);
+    if (result == CUPTI_SUCCESS)
+        sampler->state = RUNNING;
+    else
         explain(result);
-    sampler->is_running = is_on && result == CUPTI_SUCCESS;
-    if (!is_on)
-        fetch(sampler);
+}
+
+static void stop(struct sampler *sampler) {
+    if (sampler->state != RUNNING)
+        return;
+    (void)CALL(PCSamplingStop, sampler, .pPriv = NULL);
+    sampler->state = IDLE;
+    fetch(sampler);
+    if (!sampler->has_overflowed)
+        return;
+    gt_count_loss(GT_LOSS_UNKNOWN_AMOUNT, 1);
+    gt_note(GT_NOTE_INFO, "sampling ended early, because the GPU made samples faster than the host "
+                          "read them; set " PERIOD_VARIABLE " to more cycles, such as 1048576");
+    finish(sampler);
 }
 
 static void free_sampler(struct sampler *sampler) {
@@ -222,7 +268,8 @@ void gt_cuda_sampling_context_created(CUcontext context) {
     if (result == CUPTI_SUCCESS) {
         sampler->next = samplers;
         samplers = sampler;
-        set_running(sampler, is_wanted);
+        if (is_wanted)
+            start(sampler);
     } else {
         explain(result);
         free_sampler(sampler);
@@ -235,7 +282,7 @@ void gt_cuda_sampling_changed(int is_on) {
         return;
     is_wanted = is_on;
     for (struct sampler *sampler = samplers; sampler; sampler = sampler->next)
-        set_running(sampler, is_on);
+        (is_on ? start : stop)(sampler);
     gt_tally_record(true);
     pthread_mutex_unlock(&lock);
 }
@@ -244,7 +291,7 @@ void gt_cuda_sampling_collect(void) {
     if (!enter())
         return;
     for (struct sampler *sampler = samplers; sampler; sampler = sampler->next)
-        if (sampler->is_running)
+        if (sampler->state == RUNNING)
             fetch(sampler);
     gt_tally_record(false);
     pthread_mutex_unlock(&lock);
@@ -255,7 +302,7 @@ void gt_cuda_module_unloading(CUcontext context) {
     if (!gt_wants(GT_WANT_SAMPLES) || !enter())
         return;
     for (struct sampler *sampler = samplers; sampler; sampler = sampler->next)
-        if (sampler->context == context && sampler->is_running)
+        if (sampler->context == context && sampler->state == RUNNING)
             fetch(sampler);
     pthread_mutex_unlock(&lock);
 }
@@ -269,10 +316,10 @@ void gt_cuda_context_ending(CUcontext context) {
     struct sampler *sampler = *link;
     if (sampler) {
         *link = sampler->next;
-        set_running(sampler, false);
+        stop(sampler);
+        finish(sampler);
         gt_tally_record(true);
-        if (CALL(PCSamplingDisable, sampler, .pPriv = NULL) == CUPTI_SUCCESS)
-            free_sampler(sampler); // otherwise CUPTI may still write to its buffer
+        free(sampler);
     }
     pthread_mutex_unlock(&lock);
 }
