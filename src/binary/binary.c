@@ -207,18 +207,11 @@ static void scan_file(struct gt_scan *scan, enum kind kind) {
     elf_end(elf);
 }
 
-static int explain_absence(const char *path, enum kind kind, const struct gt_binary_census *census,
-                           struct gt_error *error) {
-    if (kind == KIND_OTHER)
-        return gt_fail(error, EINVAL,
-                       "%s is not a cubin, fatbin, object, archive, executable or shared library",
-                       path);
-    if (kind == KIND_THIN_ARCHIVE)
-        return gt_fail(error, EINVAL, "%s is a thin archive, which holds no code; give its objects",
-                       path);
-    if (census->damaged_count || (kind == KIND_FATBIN && !census->ptx_count))
+int gt_explain_no_kernels(const char *path, const struct gt_binary_census *census,
+                          struct gt_error *error) {
+    if (census->damaged_count)
         return gt_fail(error, EINVAL, "%s is damaged: %s; build or copy it again", path,
-                       census->damaged_count ? census->first_damage.message : "it holds no code");
+                       census->first_damage.message);
     if (census->ptx_count)
         return gt_fail(error, ENOEXEC,
                        "%s holds only PTX or link-time IR, which has no registers or spills until "
@@ -229,6 +222,18 @@ static int explain_absence(const char *path, enum kind kind, const struct gt_bin
                    "%s holds no NVIDIA GPU code; give the library that has the kernels, or record "
                    "a run and give the trace",
                    path);
+}
+
+static int explain_absence(const char *path, enum kind kind, const struct gt_binary_census *census,
+                           struct gt_error *error) {
+    if (kind == KIND_OTHER)
+        return gt_fail(error, EINVAL,
+                       "%s is not a cubin, fatbin, object, archive, executable or shared library",
+                       path);
+    if (kind == KIND_THIN_ARCHIVE)
+        return gt_fail(error, EINVAL, "%s is a thin archive, which holds no code; give its objects",
+                       path);
+    return gt_explain_no_kernels(path, census, error);
 }
 
 int gt_binary_scan(const char *path, gt_cubin_visitor *visit, void *context,

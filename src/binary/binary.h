@@ -21,3 +21,7 @@ typedef void gt_cubin_visitor(struct gt_cubin *cubin, void *context);
 // Visits each cubin in file order. Fails, with the cause and the fix, where there is none to visit.
 int gt_binary_scan(const char *path, gt_cubin_visitor *visit, void *context,
                    struct gt_binary_census *census, struct gt_error *error);
+
+// Fails with the reason why a file of that census has no kernels.
+int gt_explain_no_kernels(const char *path, const struct gt_binary_census *census,
+                          struct gt_error *error);

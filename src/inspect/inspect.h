@@ -53,9 +53,9 @@ struct gt_inspected {
     GT_VEC(struct gt_spot) spots; // by function and offset
 };
 
-struct gt_known_source { // a source file as it was when the trace was made
+struct gt_known_source { // a source file as it was when it was recorded or compiled
     const char *path;
-    uint64_t size_bytes, hash;
+    uint64_t size_bytes, hash, modified_s; // each 0 where unknown
 };
 
 // It owns all its text, so it may outlive the trace. A zeroed one is empty.
@@ -87,12 +87,15 @@ int gt_inspect_binary(const char *path, const struct gt_binary_options *options,
 
 void gt_inspection_free(struct gt_inspection *inspection);
 
-// Whether `text` is part of the kernel's name or symbol.
+// A block's static and dynamic shared memory together, or GT_UNKNOWN. `shape` may be NULL.
+int64_t gt_shared_bytes_of(const struct gt_inspected *kernel, const struct gt_launch_shape *shape);
+
+// Whether `text` is part of the kernel's name, symbol or short name.
 bool gt_kernel_matches(const struct gt_inspected *kernel, const char *text);
 
 // ---- Flags, for the report ----
 
-enum gt_flag_kind { GT_FLAG_SPILLS, GT_FLAG_UNDERFILLS };
+enum gt_flag_kind { GT_FLAG_SPILLS, GT_FLAG_UNDERFILLS, GT_FLAG_KIND_COUNT };
 
 struct gt_kernel_flag {
     enum gt_flag_kind kind;
@@ -101,6 +104,10 @@ struct gt_kernel_flag {
 };
 
 enum { GT_FLAG_LIMIT = 8 };
+
+// Whether that is wrong with the kernel, hot or not. If so it fills `flag`.
+bool gt_kernel_flag(const struct gt_inspected *kernel, enum gt_flag_kind kind,
+                    struct gt_kernel_flag *flag);
 
 // What is wrong with the hot kernels, hottest first. Returns how many it wrote.
 size_t gt_kernel_flags(const struct gt_inspection *inspection,

@@ -1,15 +1,7 @@
 // A kernel's source with each line's samples, stall reasons and spills, ready to draw.
 #pragma once
 
-#include "inspect/inspect.h"
-
-enum { GT_LISTED_STALLS = 3 };
-
-struct gt_stall {
-    const char *reason; // the driver's name, less its prefix: "long_scoreboard"
-    const char *words;  // "waiting for global or local memory"
-    double share;       // of the samples of its line, or of its kernel
-};
+#include "inspect/hot_lines.h"
 
 struct gt_listed_line {
     uint32_t number;  // of the line; in a part with no path, the instruction's offset
