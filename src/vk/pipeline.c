@@ -43,7 +43,7 @@ static VkResult compile(const struct gt_vk *vk, const struct gt_vk_shader *shade
         VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL,
         shader->subgroup_size};
     VkComputePipelineCreateInfo info = {
-        VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .flags = shader->flags,
         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module,
                   .pName = shader->entry ? shader->entry : "main",

@@ -118,8 +118,9 @@ struct gt_vk_shader {
     uint32_t push_bytes;       // of push constants
     const uint32_t *constants; // specialisation constants 0, 1, ...
     uint32_t constant_count;
-    uint32_t subgroup_size;  // required where not 0, and then subgroups are full
-    const char *entry;       // NULL for "main"
+    uint32_t subgroup_size; // required where not 0, and then subgroups are full
+    const char *entry;      // NULL for "main"
+    VkPipelineCreateFlags flags;
     const char *module_name; // the shader module's debug name, or NULL
 };
 
