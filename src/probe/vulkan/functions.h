@@ -1,0 +1,41 @@
+// What the layer calls in the next layer or the driver, without "vk" and without the KHR or EXT of
+// a function that became core.
+#pragma once
+
+// clang-format off
+#define GT_LAYER_INSTANCE_FUNCTIONS(X)                                                             \
+    X(DestroyInstance) X(EnumerateDeviceExtensionProperties) X(GetPhysicalDeviceProperties)        \
+    X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceMemoryProperties)                           \
+    X(GetPhysicalDeviceQueueFamilyProperties)                                                      \
+    X(GetPhysicalDeviceCalibrateableTimeDomainsEXT)
+
+#define GT_LAYER_DEVICE_FUNCTIONS(X)                                                               \
+    X(DestroyDevice) X(GetDeviceQueue) X(GetDeviceQueue2) X(QueueSubmit) X(QueueSubmit2)           \
+    X(QueueWaitIdle) X(DeviceWaitIdle) X(WaitForFences) X(GetFenceStatus) X(WaitSemaphores)        \
+    X(GetSemaphoreCounterValue) X(GetEventStatus) X(GetQueryPoolResults) X(CreateShaderModule)     \
+    X(DestroyShaderModule) X(CreateComputePipelines) X(DestroyPipeline) X(CreateCommandPool)       \
+    X(DestroyCommandPool) X(ResetCommandPool) X(AllocateCommandBuffers) X(FreeCommandBuffers)      \
+    X(BeginCommandBuffer) X(EndCommandBuffer) X(ResetCommandBuffer) X(CmdExecuteCommands)          \
+    X(CmdBindPipeline) X(CmdDispatch) X(CmdDispatchBase) X(CmdDispatchIndirect) X(CmdCopyBuffer)   \
+    X(CmdCopyBuffer2) X(CmdCopyImage) X(CmdCopyImage2) X(CmdCopyBufferToImage)                     \
+    X(CmdCopyBufferToImage2) X(CmdCopyImageToBuffer) X(CmdCopyImageToBuffer2) X(CmdBlitImage)      \
+    X(CmdBlitImage2) X(CmdResolveImage) X(CmdResolveImage2) X(CmdUpdateBuffer) X(CmdFillBuffer)    \
+    X(CmdClearColorImage) X(CmdClearDepthStencilImage) X(CmdBeginRenderPass)                       \
+    X(CmdBeginRenderPass2) X(CmdEndRenderPass) X(CmdEndRenderPass2) X(CmdBeginRendering)           \
+    X(CmdEndRendering) X(CmdWaitEvents) X(CmdWaitEvents2) X(CmdSetEvent) X(CmdSetEvent2)           \
+    X(CmdWriteTimestamp) X(CmdWriteTimestamp2) X(CmdEndQuery) X(CmdCopyQueryPoolResults)           \
+    X(CmdTraceRaysKHR) X(CmdTraceRaysIndirectKHR) X(CmdBuildAccelerationStructuresKHR)             \
+    X(CmdResetQueryPool) X(CmdPipelineBarrier) X(CreateQueryPool) X(DestroyQueryPool)              \
+    X(ResetQueryPool) X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements)              \
+    X(AllocateMemory) X(FreeMemory) X(BindBufferMemory) X(MapMemory)                               \
+    X(GetCalibratedTimestampsEXT) X(GetPipelineExecutableStatisticsKHR)                            \
+    X(DebugMarkerSetObjectNameEXT) X(CmdDebugMarkerBeginEXT) X(CmdDebugMarkerEndEXT)               \
+    X(CmdDebugMarkerInsertEXT) X(CmdBindShadersEXT) X(CmdExecuteGeneratedCommandsEXT)               \
+    X(GetPipelineExecutablePropertiesKHR) X(ResetFences) X(DestroyFence) X(DestroySemaphore)
+
+// They take a device's objects but belong to an instance extension.
+#define GT_LAYER_DEBUG_FUNCTIONS(X)                                                                \
+    X(SetDebugUtilsObjectNameEXT) X(CmdBeginDebugUtilsLabelEXT) X(CmdEndDebugUtilsLabelEXT)        \
+    X(CmdInsertDebugUtilsLabelEXT) X(QueueBeginDebugUtilsLabelEXT) X(QueueEndDebugUtilsLabelEXT)   \
+    X(QueueInsertDebugUtilsLabelEXT)
+// clang-format on

@@ -1,0 +1,11 @@
+// Where the layer's manifest lies, and the variables that steer the layer.
+#pragma once
+
+#define GT_LAYER_NAME "VK_LAYER_GPUTALLY_profile"
+
+// The first is beside the library and serves as an XDG data folder. The second is inside it.
+#define GT_LAYER_DATA_FOLDER "gputally"
+#define GT_LAYER_MANIFEST_FOLDER "vulkan/implicit_layer.d"
+
+#define GT_ENV_VULKAN_DISABLE "GPUTALLY_VULKAN_DISABLE" // set: the loader leaves the layer out
+#define GT_ENV_VULKAN_ISOLATE "GPUTALLY_VULKAN_ISOLATE" // 1: timed work runs one piece at a time
