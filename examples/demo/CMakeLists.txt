@@ -1,0 +1,8 @@
+if(GT_HAVE_VULKAN)
+  add_executable(gputally-demo demo.c model.c)
+  set_target_properties(gputally-demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(gputally-demo PRIVATE gt_vk)
+  foreach(kernel embed rms_norm mat_vec rope attention swiglu argmax)
+    gt_embed_shader(gputally-demo demo_${kernel} ${kernel}.comp)
+  endforeach()
+endif()

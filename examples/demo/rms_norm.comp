@@ -1,0 +1,19 @@
+#version 450
+#include "common.glsl"
+
+shared float squares[32];
+
+void main() {
+    uint lane = gl_LocalInvocationID.x, row = gl_WorkGroupID.y * width;
+    float sum = 0;
+    for (uint i = lane; i < width; i += 32)
+        sum += values[from + row + i] * values[from + row + i];
+    squares[lane] = sum;
+    barrier();
+    sum = 0;
+    for (uint i = 0; i < 32; i++)
+        sum += squares[i];
+    float scale = inversesqrt(sum / width + 1e-5);
+    for (uint i = lane; i < width; i += 32)
+        values[to + row + i] = values[from + row + i] * scale;
+}
