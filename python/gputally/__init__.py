@@ -1,0 +1,29 @@
+"""Count and time GPU work from Python.
+
+import gputally
+gputally.attach()  # before the first GPU call; not needed under `gputally record`
+
+with gputally.budget(dispatches=35, wait_points=1):
+    decode_one_token()
+"""
+
+from gputally._budget import Budget, BudgetError, budget
+from gputally._counters import Counters, counters, reset
+from gputally._library import Error, attach, is_attached, version
+from gputally._marks import capture, range, step
+
+__all__ = [
+    "Budget",
+    "BudgetError",
+    "Counters",
+    "Error",
+    "attach",
+    "budget",
+    "capture",
+    "counters",
+    "is_attached",
+    "range",
+    "reset",
+    "step",
+    "version",
+]
