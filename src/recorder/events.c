@@ -13,23 +13,31 @@ void gt_emit(enum gt_record_type type, const void *fields, size_t field_count) {
     gt_writer_append(writer ? writer : gt_writer_get(), type, fields, field_count);
 }
 
-// Inlined with a constant number of fields, the codec's loop becomes straight code.
-__attribute__((always_inline)) static inline uint8_t *put_call(struct gt_writer *writer,
-                                                               const struct gt_rec_call *call) {
-    struct gt_stream *stream = &writer->stream;
-    if (!call->time_ns && !call->link) {
-        uint64_t fields[] = {writer->order_ns, call->name, call->kind, call->flags, call->queue};
-        _Static_assert(GT_FIELD_COUNT(fields) == GT_FIELDS_THROUGH(struct gt_rec_call, queue), "");
-        return gt_codec_put(&stream->codec, stream->at, GT_REC_CALL, fields, GT_FIELD_COUNT(fields),
-                            NULL, 0);
-    }
+enum { UNTIMED_FIELD_COUNT = GT_FIELDS_THROUGH(struct gt_rec_call, queue) };
+
+__attribute__((noinline)) static uint8_t *put_any_call(struct gt_writer *writer,
+                                                       const struct gt_rec_call *call) {
     struct gt_rec_call placed = *call;
     if (!placed.time_ns)
         placed.time_ns = writer->order_ns;
     else if (placed.time_ns + placed.duration_ns > writer->order_ns)
         writer->order_ns = placed.time_ns + placed.duration_ns;
-    return gt_codec_put(&stream->codec, stream->at, GT_REC_CALL, &placed, GT_FIELD_COUNT(placed),
+    size_t field_count =
+        call->link || call->duration_ns ? GT_FIELD_COUNT(placed) : (size_t)UNTIMED_FIELD_COUNT;
+    return gt_codec_put(&writer->stream.codec, writer->stream.at, GT_REC_CALL, &placed, field_count,
                         NULL, 0);
+}
+
+// An untimed call is mostly the same as the one before, and then all its differences are zero.
+static inline uint8_t *put_call(struct gt_writer *writer, const struct gt_rec_call *call) {
+    static const uint8_t repeat[8] = {GT_REC_CALL, UNTIMED_FIELD_COUNT};
+    struct gt_rec_call last;
+    memcpy(&last, writer->stream.codec.previous[GT_REC_CALL], sizeof last);
+    if (call->time_ns | call->duration_ns | call->link | (last.time_ns ^ writer->order_ns) |
+        (last.name ^ call->name) | (last.kind ^ call->kind) | (last.flags ^ call->flags) |
+        (last.queue ^ call->queue))
+        return put_any_call(writer, call);
+    return (uint8_t *)memcpy(writer->stream.at, repeat, sizeof repeat) + 2 + UNTIMED_FIELD_COUNT;
 }
 
 void gt_record_call(const struct gt_rec_call *call, uint64_t dispatch_count) {
@@ -62,7 +70,7 @@ static uint32_t stack_of_wait(struct gt_writer *writer) {
     if (dispatches != writer->dispatches_at_wait)
         writer->idle_wait_count = 0;
     writer->dispatches_at_wait = dispatches;
-    return writer->idle_wait_count++ < IDLE_WAITS_WITH_STACKS ? gt_stack_here(writer) : 0;
+    return writer->idle_wait_count++ < IDLE_WAITS_WITH_STACKS ? gt_stack_here() : 0;
 }
 
 void gt_wait_begin(struct gt_rec_wait *wait) {

@@ -21,7 +21,7 @@ static struct {
 } current;
 
 static int map_header(int file, uint32_t flags, struct gt_recording_header **header) {
-    int result = gt_disk_reserve(file, 0, GT_CHUNK_ALIGN_BYTES);
+    int result = gt_disk_reserve(file, 0, GT_LIVE_BYTES);
     if (result)
         return result;
     void *mapping = mmap(NULL, GT_LIVE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

@@ -10,6 +10,7 @@
 #include <execinfo.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #ifdef __linux__
 #include <link.h>
 #endif
@@ -128,8 +129,7 @@ static uint32_t id_of(void *const *addresses, size_t count) {
     return stack_count < STACK_MAX_COUNT ? define(addresses, count, hash) : 0;
 }
 
-uint32_t gt_stack_here(struct gt_writer *writer) {
-    (void)writer;
+uint32_t gt_stack_here(void) {
     int saved_errno = errno;
     void *addresses[TAKEN_COUNT];
     uint32_t id = id_of(addresses, (size_t)backtrace(addresses, TAKEN_COUNT));

@@ -58,7 +58,6 @@ static void forget(struct gt_writer *writer) {
     if (writer->next)
         writer->next->link = writer->link;
     writer_count--;
-    free(writer->stack_memo);
     free(writer);
 }
 
@@ -152,6 +151,8 @@ static bool take_chunk(struct gt_writer *writer) {
 bool gt_writer_refill(struct gt_writer *writer, enum gt_record_type type, unsigned record_count) {
     if (!gt_wants(GT_WANT_RECORDS))
         return false;
+    if (writer && type != GT_REC_WORK && writer->generation != gt_file_generation)
+        gt_writer_refresh(writer); // the file is newer than the epoch that this thread saw
     // Work belongs to the call before it, so a stream may not begin or resume with it.
     bool is_orphan = writer && type == GT_REC_WORK && !writer->stream.chunk;
     if (is_orphan && !writer->refusal_count)

@@ -1,11 +1,27 @@
 # The recorder with a scripted probe in place of the real ones, as one program.
-file(GLOB recorder_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/recorder/*.c)
-add_library(gt_scripted_recorder OBJECT ${recorder_sources} ${PROJECT_SOURCE_DIR}/src/base/parse.c
-            scripted_probe.c)
-target_compile_definitions(gt_scripted_recorder PRIVATE GT_HAVE_SCRIPTED_PROBE)
-target_link_libraries(gt_scripted_recorder PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(gt_scripted_recorder PROPERTIES C_VISIBILITY_PRESET hidden
-                      EXPORT_COMPILE_COMMANDS OFF)
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/recorder/*.c)
+list(APPEND sources ${PROJECT_SOURCE_DIR}/src/base/parse.c scripted_probe.c)
 
-add_executable(scripted scripted.c)
-target_link_libraries(scripted PRIVATE gt_scripted_recorder)
+function(gt_scripted program) # the other arguments are options for the compiler and the linker
+  set(recorder gt_${program}_recorder)
+  add_library(${recorder} OBJECT ${sources})
+  target_compile_definitions(${recorder} PRIVATE GT_HAVE_SCRIPTED_PROBE)
+  target_compile_options(${recorder} PUBLIC ${ARGN})
+  target_link_options(${recorder} PUBLIC ${ARGN})
+  target_link_libraries(${recorder} PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${recorder} PROPERTIES C_VISIBILITY_PRESET hidden)
+  add_executable(${program} scripted.c)
+  target_link_libraries(${program} PRIVATE ${recorder})
+endfunction()
+
+gt_scripted(scripted)
+
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
+set(CMAKE_REQUIRED_QUIET ON)
+check_c_source_compiles("int main(void) { return 0; }" GT_HAVE_THREAD_SANITIZER)
+if(GT_HAVE_THREAD_SANITIZER AND NOT GPUTALLY_SANITIZE)
+  gt_scripted(scripted_tsan -fsanitize=thread)
+  set_target_properties(scripted_tsan gt_scripted_tsan_recorder
+                        PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()

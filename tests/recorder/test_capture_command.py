@@ -1,0 +1,159 @@
+"""`gputally capture`, from a second terminal."""
+
+import contextlib
+import os
+import shlex
+import signal
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import GPUTALLY, gputally, program, report, tool
+from recorder.raw import files
+
+SERVER = "repeat 1000000 [ {} launch a launch b sync launch c sync sleep_us 1000 ]"
+LAUNCHERS = {
+    "on_demand": (GPUTALLY, "record", "--on-demand", "-o", "whole.gtally", "--"),
+    "record": (GPUTALLY, "record", "-o", "whole.gtally", "--"),
+    "stat": (GPUTALLY, "stat", "--"),
+    "attached": (),
+}
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, start_new_session=True, **pipes, **options) as child:
+        try:
+            yield child
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGTERM)
+            child.communicate()
+
+
+@contextlib.contextmanager
+def serving(script, launcher="attached"):
+    """Gives the process that was started, with the program's own id as `program_pid`."""
+    Path("server").mkdir(exist_ok=True)
+    words = shlex.split(f"attach pid {script}")
+    with started(*LAUNCHERS[launcher], program("scripted"), *words, cwd="server") as server:
+        server.program_pid = int(server.stdout.readline())
+        yield server
+
+
+def await_request(server):
+    """Returns once a request has reached a program that has no launcher."""
+    (control,) = (
+        path for path in Path(f"/proc/{server.pid}/fd").iterdir() if "memfd" in os.readlink(path)
+    )
+    for _ in range(6000):
+        if struct.unpack_from("<I", control.read_bytes(), 4096 + 8) == (1,):
+            return
+        time.sleep(0.01)
+    pytest.fail("no request came")
+
+
+def timed(path):
+    return report(path)["gpu"]["timed_dispatches"]
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_the_next_steps_any_number_of_times(launcher):
+    with serving(SERVER.format("step"), launcher) as server:
+        done = gputally("capture", server.pid, "--steps", 4, "-o", "first.gtally")
+        gputally("capture", server.program_pid)
+    assert done.stderr.endswith("gputally: captured 4 steps in first.gtally\n")
+    assert files() == ["first.gtally", f"gputally-{server.program_pid}.gtally", "server"]
+    assert (timed("first.gtally"), timed(files()[1])) == (12, 30)
+    assert report("first.gtally")["steps"]["count"] == 4
+    assert set(os.listdir("server")) <= {"whole.gtally"}
+
+
+def test_rounds_stand_in_for_steps():
+    with serving(SERVER.format("")) as server:
+        gputally("capture", server.pid, "--steps", 6, "-o", "t")
+    assert timed("t") == 9
+
+
+def test_every_busy_worker_is_captured_and_an_idle_parent_is_not_waited_for():
+    worker = f"fork [ launch a say ready {SERVER.format('step')} ]"
+    with serving(f"threads 2 [ {worker} ]", "on_demand") as server:
+        assert [server.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
+        done = gputally("capture", server.pid, "--steps", 2, "-o", "t")
+    assert "2 steps of 2 processes" in done.stderr
+    assert timed("t") == 12
+
+
+def test_with_no_pid_it_takes_the_only_program():
+    unshare = (tool("unshare"), "-rpf", "--mount-proc")  # hides other tests' programs
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("this machine does not allow a private list of processes")
+    script = f"""
+        "$0" capture; echo $?
+        mkfifo ready
+        "$1" attach say 1 {SERVER.format("step")} > ready & read line < ready
+        "$0" capture -o t; echo $?
+        "$1" attach say 1 {SERVER.format("step")} > ready & read line < ready
+        "$0" capture; echo $?
+    """
+    with started(*unshare, "sh", "-fc", script, GPUTALLY, program("scripted")) as shell:
+        statuses, messages = shell.communicate(timeout=120)
+    assert statuses.split() == ["2", "0", "2"]
+    assert "no program of yours is running" in messages and "more than one program" in messages
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
+def test_a_request_that_is_given_up_does_not_block_the_next(signal_number):
+    with serving(f"read {SERVER.format('step')}") as server:
+        with started(GPUTALLY, "capture", str(server.pid), "-o", "first") as first:
+            await_request(server)
+            assert "already capturing" in gputally("capture", server.pid, status=2).stderr
+            first.send_signal(signal_number)
+            assert first.wait() == (3 if signal_number == signal.SIGINT else -signal.SIGKILL)
+        print(file=server.stdin, flush=True)
+        gputally("capture", server.pid, "--steps", 1, "-o", "second")
+    assert timed("second") == 3
+    assert signal_number == signal.SIGKILL or files() == ["second", "server"]
+
+
+def test_an_idle_program_times_out_and_an_earlier_trace_stays():
+    Path("t").write_text("earlier")
+    with serving("read") as server:
+        done = gputally("capture", server.pid, "--timeout", 1, "-o", "t", status=3)
+    assert "gave up after 1 s" in done.stderr
+    assert (files(), Path("t").read_text()) == (["server", "t"], "earlier")
+
+
+@pytest.mark.parametrize(
+    ("rest", "status", "message"),
+    [
+        ("", 3, "ended before any step"),
+        ("kill", 3, "ended before any step"),
+        ("repeat 3 [ step launch a sync ]", 3, "ended after 2 of 10 steps"),
+        ("repeat 3 [ step launch a sync ] kill", 3, "ended after 2 of 10 steps"),
+        ("start own step read", 2, "capture of its own"),
+    ],
+)
+def test_a_program_that_cannot_give_the_steps(rest, status, message):
+    with serving(f"read {rest}") as server, started(GPUTALLY, "capture", str(server.pid)) as asker:
+        await_request(server)
+        print(file=server.stdin, flush=True)
+        assert asker.wait(60) == status
+        assert message in asker.stderr.read()
+
+
+def test_bad_input_gets_one_line():
+    with started("sleep", "60") as plain, serving("read") as server:
+        for words, message in [
+            ([plain.pid], "not running under gputally"),
+            ([2**31 - 1], "no running process"),
+            (["abc"], "not a process's id"),
+            ([1, 2], "at most one"),
+            (["--steps", 0], "--steps takes"),
+            ([server.pid, "-o", "missing/t"], "missing/t"),
+        ]:
+            done = gputally("capture", *words, status=2)
+            assert message in done.stderr and done.stderr.count("\n") == 1
