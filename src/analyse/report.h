@@ -87,6 +87,7 @@ struct gt_report {
     bool is_empty;                // the GPU was given no work
     bool has_chosen_steps;        // every figure covers only the steps that were asked for
     GT_VEC(struct gt_warning) warnings;
+    int64_t losses[GT_LOSS_KIND_COUNT];
 
     // Summed over the processes.
     int64_t counters[GT_COUNTER_COUNT];
@@ -118,6 +119,9 @@ void gt_report_free(struct gt_report *report);
 // Whether users would call the tally `text`: its name, short name, symbol or bare function name.
 bool gt_tally_is_called(const struct gt_report *report, const struct gt_tally *tally,
                         const char *text);
+
+// "kernel", "copy" and so on, as JSON spells them.
+const char *gt_work_kind_name(enum gt_work_kind kind);
 
 // A figure of a distribution in whole nanoseconds; GT_UNKNOWN for NAN.
 int64_t gt_whole_ns(double time_ns);

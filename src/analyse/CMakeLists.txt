@@ -1,0 +1,1 @@
+gt_part(analyse gt_model)

@@ -1,0 +1,173 @@
+#include "analyse/stages.h"
+
+#include <math.h>
+
+// What CUPTI's records add to a launch or a graph's node: about 1.0 µs on an H100, 1.7 on an H200.
+enum { CUDA_TIMING_NS = 1700, COMPARED_STEPS = 3 };
+
+const char *gt_bound_name(enum gt_bound bound) {
+    static const char *const names[] = {NULL, "host", "gpu", "sync", "mixed"};
+    return names[bound];
+}
+
+const char *gt_bound_words(enum gt_bound bound) {
+    static const char *const words[] = {"No verdict", "Host-bound", "GPU-bound", "Sync-bound",
+                                        "Mixed"};
+    return words[bound];
+}
+
+const char *gt_part_name(enum gt_part part) {
+    static const char *const names[] = {"busy", "gaps", "launch", "host", "refill"};
+    return names[part];
+}
+
+const char *gt_part_words(enum gt_part part) {
+    static const char *const words[] = {
+        "GPU busy", "GPU idle between queued kernels", "GPU idle, host in launch calls",
+        "GPU idle, host in other code", "GPU idle, refilling after a wait"};
+    return words[part];
+}
+
+const char *gt_change_name(enum gt_change_kind kind) {
+    static const char *const names[] = {"wait", "fuse", "batch", "host", "kernel", "copy"};
+    return names[kind];
+}
+
+const char *gt_cost_basis_name(enum gt_cost_basis basis) {
+    static const char *const names[] = {NULL, "compared", "measured", "estimated"};
+    return names[basis];
+}
+
+// Splits the middle half of the timed steps by wall time, so that a stall or a pause between
+// requests does not colour the verdict.
+static void split_middle_steps(struct gt_analysis *analysis, struct gt_sweep *sweep) {
+    const struct gt_process_report *result = analysis->result;
+    size_t count = 0;
+    double *walls_ns = gt_alloc(result->summary.timed_count, sizeof *walls_ns);
+    GT_EACH_CHOSEN_STEP(step, result)
+    if (step->is_timed && gt_stands_for_run(analysis, step))
+        walls_ns[count++] = (double)step->wall_ns;
+    double median_ns = gt_distribution_of(walls_ns, count).median;
+    double low_ns = walls_ns[(count + 1) / 4], high_ns = walls_ns[count - 1 - (count + 1) / 4];
+    free(walls_ns);
+
+    gt_sweep_rewind(sweep);
+    GT_EACH_CHOSEN_STEP(step, result) {
+        double wall_ns = (double)step->wall_ns;
+        if (!step->is_timed || !gt_stands_for_run(analysis, step) || wall_ns < low_ns ||
+            wall_ns > high_ns)
+            continue;
+        gt_sweep_split(sweep, step->finish_ns - step->wall_ns, step->finish_ns, &analysis->split);
+        if (!analysis->median_step ||
+            fabs(wall_ns - median_ns) <= fabs((double)analysis->median_step->wall_ns - median_ns))
+            analysis->median_step = step;
+    }
+    analysis->split_scale = median_ns / (double)GT_MAX(analysis->split.wall_ns, 1);
+}
+
+static void scale_parts(const struct gt_analysis *analysis, struct gt_verdict *verdict) {
+    int64_t left_ns = verdict->wall_ns = gt_whole_ns(analysis->result->summary.wall_ns.median);
+    int largest = 0;
+    for (int part = 0; part < GT_PART_COUNT; part++) {
+        verdict->parts_ns[part] =
+            gt_whole_ns((double)analysis->split.parts_ns[part] * analysis->split_scale);
+        left_ns -= verdict->parts_ns[part];
+        if (verdict->parts_ns[part] > verdict->parts_ns[largest])
+            largest = part;
+    }
+    verdict->parts_ns[largest] += left_ns; // what rounding left over
+}
+
+static void name_bound(struct gt_verdict *verdict, const char *unit) {
+    const int64_t *parts_ns = verdict->parts_ns;
+    double wall_ns = (double)verdict->wall_ns;
+    double gpu = (double)(parts_ns[GT_PART_BUSY] + parts_ns[GT_PART_GAPS]) / wall_ns;
+    double host = (double)(parts_ns[GT_PART_LAUNCH] + parts_ns[GT_PART_HOST]) / wall_ns;
+    double sync = (double)parts_ns[GT_PART_REFILL] / wall_ns;
+    if (gpu >= 2.0 / 3) {
+        verdict->bound = GT_BOUND_GPU;
+        verdict->summary = gt_format("The GPU has work for %.0f%% of %s.", 100 * gpu, unit);
+    } else if (sync >= 1.0 / 3 && sync >= host) {
+        verdict->bound = GT_BOUND_SYNC;
+        verdict->summary =
+            gt_format("The GPU idles for %.0f%% of %s because the host stops to wait for it.",
+                      100 * sync, unit);
+    } else if (host >= 0.5) {
+        verdict->bound = GT_BOUND_HOST;
+        verdict->summary =
+            gt_format("The GPU idles for %.0f%% of %s because the host is slow to give it work.",
+                      100 * host, unit);
+    } else {
+        verdict->bound = GT_BOUND_MIXED;
+        verdict->summary =
+            gt_format("The GPU takes %.0f%% of %s, the host %.0f%% and waits %.0f%%.", 100 * gpu,
+                      unit, 100 * host, 100 * sync);
+    }
+}
+
+static bool uses_cuda(const struct gt_process *process) {
+    GT_EACH (device, &process->devices)
+        if (device->api == GT_API_CUDA)
+            return true;
+    return false;
+}
+
+static size_t timed_works(const struct gt_process *process, size_t first_call, size_t end_call) {
+    size_t count = 0, end = gt_first_work(process, end_call);
+    for (size_t i = gt_first_work(process, first_call); i < end; i++)
+        count += gt_work_is_timed(&process->works.items[i]);
+    return count;
+}
+
+// With no waits, an untimed step's wall time is only the host's, and cannot be compared.
+static void find_own_cost(const struct gt_trace *trace, const struct gt_analysis *analysis,
+                          struct gt_verdict *verdict) {
+    const struct gt_process *process = analysis->result->process;
+    const struct gt_step_summary *summary = &analysis->result->summary;
+    const struct gt_step *step = analysis->median_step;
+    if (trace->source != GT_SOURCE_NATIVE)
+        return;
+    if (summary->timed_count >= COMPARED_STEPS &&
+        summary->untimed_wall_ns.count >= COMPARED_STEPS && summary->median[GT_WAIT_POINTS] > 0) {
+        verdict->profiler_basis = GT_COST_COMPARED;
+        verdict->profiler_ns =
+            gt_whole_ns(fmax(summary->wall_ns.median - summary->untimed_wall_ns.median, 0));
+        return;
+    }
+    double in_step = (double)timed_works(process, step->first_call, step->end_call);
+    if (process->profiler_ns != GT_UNKNOWN) {
+        verdict->profiler_basis = GT_COST_MEASURED;
+        verdict->profiler_ns = gt_whole_ns((double)process->profiler_ns * in_step /
+                                           (double)timed_works(process, 0, process->calls.count));
+    }
+    if (uses_cuda(process) && gt_whole_ns(in_step * CUDA_TIMING_NS) > verdict->profiler_ns) {
+        verdict->profiler_basis = GT_COST_ESTIMATED;
+        verdict->profiler_ns = gt_whole_ns(in_step * CUDA_TIMING_NS);
+    }
+    verdict->profiler_ns = GT_MIN(verdict->profiler_ns, verdict->wall_ns);
+}
+
+static const char *why_unknown(const struct gt_process_report *result) {
+    if (!result->steps.count)
+        return "The GPU was given no work.";
+    if (result->process->is_count_only)
+        return "This run was counted, not timed; `gputally record` times it.";
+    return result->busy_ns == GT_UNKNOWN ? "There are no GPU times."
+                                         : "No whole steady step was timed.";
+}
+
+void gt_judge(const struct gt_trace *trace, struct gt_analysis *analysis, struct gt_sweep *sweep) {
+    struct gt_process_report *result = analysis->result;
+    struct gt_verdict *verdict = &result->verdict;
+    verdict->wall_ns = verdict->profiler_ns = GT_UNKNOWN;
+    for (int part = 0; part < GT_PART_COUNT; part++)
+        verdict->parts_ns[part] = GT_UNKNOWN;
+    if (!result->summary.timed_count || result->summary.wall_ns.median < 1) {
+        verdict->summary = gt_strdup(why_unknown(result));
+        return;
+    }
+    split_middle_steps(analysis, sweep);
+    scale_parts(analysis, verdict);
+    name_bound(verdict, result->steps.source == GT_STEPS_RUN ? "the run" : "a step");
+    find_own_cost(trace, analysis, verdict);
+}

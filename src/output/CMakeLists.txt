@@ -1,0 +1,1 @@
+gt_part(output gt_analyse gt_inspect)
