@@ -13,7 +13,7 @@ struct gt_stretch {
     uint32_t first_call, end_call;
 };
 
-struct gt_matcher {
+struct gt_comparer {
     const struct gt_process *process;
     uint32_t thread;    // only this thread's calls count; GT_NONE for all
     uint32_t *keys[2];  // for each work site, a small number; GT_NONE where it is no dispatch
@@ -24,32 +24,32 @@ struct gt_overlap {
     int64_t size, shared; // dispatches in a stretch, and those of them that the held one has too
 };
 
-void gt_matcher_init(struct gt_matcher *matcher, const struct gt_process *process);
-void gt_matcher_free(struct gt_matcher *matcher);
+void gt_comparer_init(struct gt_comparer *comparer, const struct gt_process *process);
+void gt_comparer_free(struct gt_comparer *comparer);
 
 // The key of a work, or GT_NONE where it does not count.
-static inline uint32_t gt_matcher_key(const struct gt_matcher *matcher, enum gt_likeness_key by,
-                                      size_t work_index) {
-    const struct gt_process *process = matcher->process;
+static inline uint32_t gt_comparer_key(const struct gt_comparer *comparer, enum gt_likeness_key by,
+                                       size_t work_index) {
+    const struct gt_process *process = comparer->process;
     const struct gt_work *work = &process->works.items[work_index];
-    if (matcher->thread != GT_NONE &&
-        gt_site_of_call(process, &process->calls.items[work->call])->thread != matcher->thread)
+    if (comparer->thread != GT_NONE &&
+        gt_site_of_call(process, &process->calls.items[work->call])->thread != comparer->thread)
         return GT_NONE;
-    return matcher->keys[by][work->site];
+    return comparer->keys[by][work->site];
 }
 
 // Adds a stretch's dispatches to those held (sign 1) or takes them away (sign -1). Taking them away
-// matches them against what is held. Undo each with the other, so that the matcher ends empty.
-struct gt_overlap gt_matcher_shift(struct gt_matcher *matcher, enum gt_likeness_key by,
-                                   struct gt_stretch stretch, int sign);
+// matches them against what is held. Undo each with the other, so that the comparer ends empty.
+struct gt_overlap gt_comparer_shift(struct gt_comparer *comparer, enum gt_likeness_key by,
+                                    struct gt_stretch stretch, int sign);
 
 // How many of `stretch`'s dispatches the held ones match, leaving those as they were.
-struct gt_overlap gt_matcher_try(struct gt_matcher *matcher, enum gt_likeness_key by,
-                                 struct gt_stretch stretch);
+struct gt_overlap gt_comparer_try(struct gt_comparer *comparer, enum gt_likeness_key by,
+                                  struct gt_stretch stretch);
 
-// The same against `held`, for a matcher that holds nothing.
-struct gt_overlap gt_matcher_compare(struct gt_matcher *matcher, enum gt_likeness_key by,
-                                     struct gt_stretch held, struct gt_stretch stretch);
+// The same against `held`, for a comparer that holds nothing.
+struct gt_overlap gt_comparer_overlap(struct gt_comparer *comparer, enum gt_likeness_key by,
+                                      struct gt_stretch held, struct gt_stretch stretch);
 
 // From 0 for nothing in common to 1 for the same dispatches.
 static inline double gt_likeness(struct gt_overlap overlap, int64_t held_size) {
@@ -63,5 +63,5 @@ struct gt_fingerprint {
     uint32_t last_call;                 // the last that dispatches, or GT_NONE
 };
 
-struct gt_fingerprint gt_fingerprint_of(const struct gt_matcher *matcher,
+struct gt_fingerprint gt_fingerprint_of(const struct gt_comparer *comparer,
                                         struct gt_stretch stretch);

@@ -11,33 +11,33 @@ static void end_at(const struct gt_process *process, struct gt_step *step, int64
 }
 
 // The dispatches between a step's end mark and the next step.
-static int64_t tail_size(const struct gt_matcher *matcher, const struct gt_mark *mark,
+static int64_t tail_size(const struct gt_comparer *comparer, const struct gt_mark *mark,
                          const struct gt_step *step) {
     if (mark->end_ns == GT_UNKNOWN || mark->end_ns < mark->start_ns)
         return 0;
-    uint32_t first = GT_MIN(gt_call_from(matcher->process, mark->end_ns), step->end_call);
-    return gt_fingerprint_of(matcher, (struct gt_stretch){first, step->end_call}).size;
+    uint32_t first = GT_MIN(gt_call_from(comparer->process, mark->end_ns), step->end_call);
+    return gt_fingerprint_of(comparer, (struct gt_stretch){first, step->end_call}).size;
 }
 
 // A step runs on past its range to the next mark, since the wait for its result often lies there.
 // A tail far longer than its neighbour's is other work, such as the next request's prefill.
-static void drop_long_tails(const struct gt_matcher *matcher, struct gt_steps *steps) {
-    const struct gt_mark *marks = matcher->process->marks.items;
+static void drop_long_tails(const struct gt_comparer *comparer, struct gt_steps *steps) {
+    const struct gt_mark *marks = comparer->process->marks.items;
     if (steps->count < 3)
         return;
-    int64_t before = tail_size(matcher, &marks[1], &steps->items[1]);
+    int64_t before = tail_size(comparer, &marks[1], &steps->items[1]);
     for (size_t i = 0; i + 1 < steps->count; i++) {
         struct gt_step *step = &steps->items[i];
-        int64_t tail = tail_size(matcher, &marks[i], step);
+        int64_t tail = tail_size(comparer, &marks[i], step);
         if (tail > 2 * before + 1 &&
-            2 * tail >= gt_fingerprint_of(matcher, gt_stretch_of_step(step)).size)
-            end_at(matcher->process, step, marks[i].end_ns);
+            2 * tail >= gt_fingerprint_of(comparer, gt_stretch_of_step(step)).size)
+            end_at(comparer->process, step, marks[i].end_ns);
         before = tail;
     }
 }
 
-void gt_cut_at_marks(const struct gt_matcher *matcher, struct gt_steps *steps) {
-    const struct gt_process *process = matcher->process;
+void gt_cut_at_marks(const struct gt_comparer *comparer, struct gt_steps *steps) {
+    const struct gt_process *process = comparer->process;
     GT_RESERVE(steps, process->marks.count);
     GT_EACH (mark, &process->marks) {
         struct gt_step step = {.start_ns = mark->start_ns,
@@ -52,12 +52,12 @@ void gt_cut_at_marks(const struct gt_matcher *matcher, struct gt_steps *steps) {
             end_at(process, &step, mark->end_ns);
         GT_PUSH(steps, step);
     }
-    drop_long_tails(matcher, steps);
+    drop_long_tails(comparer, steps);
     // A mark at the end of each iteration leaves an empty step after the last.
     while (steps->count && GT_LAST(steps)->first_call == GT_LAST(steps)->end_call)
         steps->count--;
     if (steps->count > 1 && GT_LAST(steps)->end_ns == GT_UNKNOWN &&
-        !gt_fingerprint_of(matcher, gt_stretch_of_step(GT_LAST(steps))).size)
+        !gt_fingerprint_of(comparer, gt_stretch_of_step(GT_LAST(steps))).size)
         steps->count--;
 }
 

@@ -17,7 +17,7 @@ enum {
 };
 
 struct search {
-    struct gt_matcher *matcher;
+    struct gt_comparer *comparer;
     const struct gt_rounds *rounds;
     const struct gt_round *items;
     size_t count;
@@ -162,12 +162,12 @@ static bool explains_breaks(const struct search *search, const struct pattern *i
 }
 
 // Whether a stretch repeats a run of several kernels within itself, as a token repeats its layers.
-static bool has_layers(const struct gt_matcher *matcher, struct gt_stretch stretch) {
+static bool has_layers(const struct gt_comparer *comparer, struct gt_stretch stretch) {
     uint32_t keys[LAYER_SEARCH_LIMIT];
-    size_t count = 0, end = gt_first_work(matcher->process, stretch.end_call);
-    for (size_t i = gt_first_work(matcher->process, stretch.first_call);
+    size_t count = 0, end = gt_first_work(comparer->process, stretch.end_call);
+    for (size_t i = gt_first_work(comparer->process, stretch.first_call);
          i < end && count < LAYER_SEARCH_LIMIT; i++)
-        if ((keys[count] = gt_matcher_key(matcher, GT_BY_NAME, i)) != GT_NONE)
+        if ((keys[count] = gt_comparer_key(comparer, GT_BY_NAME, i)) != GT_NONE)
             count++;
     for (size_t lag = 1; lag <= count / 2; lag++) {
         size_t matched = 0;
@@ -198,26 +198,26 @@ static bool interrupts_steps(const struct search *search, size_t inner,
     size_t first = train_end - length, end = train_end - train;
     struct gt_stretch rest = gt_stretch_of_rounds(search->rounds, first, end);
     struct gt_stretch unit = gt_stretch_of_rounds(search->rounds, train_end - inner, train_end);
-    struct gt_overlap names = gt_matcher_compare(search->matcher, GT_BY_NAME, rest, unit);
-    struct gt_overlap shapes = gt_matcher_compare(search->matcher, GT_BY_SHAPE, rest, unit);
+    struct gt_overlap names = gt_comparer_overlap(search->comparer, GT_BY_NAME, rest, unit);
+    struct gt_overlap shapes = gt_comparer_overlap(search->comparer, GT_BY_SHAPE, rest, unit);
     int64_t size = names.size, rest_size = gt_size_of_rounds(search->rounds, first, end);
 
     bool is_reshaped = 2 * names.shared >= size && 2 * shapes.shared < size;
     bool is_far_larger = rest_size >= 3 * size && rest_size >= size + 12;
     if (is_reshaped || is_far_larger)
         return true;
-    bool is_layered = has_layers(search->matcher, unit);
+    bool is_layered = has_layers(search->comparer, unit);
     if (10 * shapes.shared < 9 * size) // other work altogether: a model's head, or prefill
         return is_layered || outer->copies <= (rest_size > size ? 5U : 3U);
-    bool is_odd_step =
-        end - first == inner && gt_round_ending(search->matcher, search->rounds, end - 1) ==
-                                    gt_round_ending(search->matcher, search->rounds, train_end - 1);
+    bool is_odd_step = end - first == inner &&
+                       gt_round_ending(search->comparer, search->rounds, end - 1) ==
+                           gt_round_ending(search->comparer, search->rounds, train_end - 1);
     return is_odd_step && (is_layered || outer->copies <= copies);
 }
 
 // A loop's first iteration often shares a round with the set-up, while its last ends cleanly.
 static struct gt_period align(const struct search *search, const struct pattern *pattern) {
-    bool ends_cleanly = !search->matcher->process->was_cut_short &&
+    bool ends_cleanly = !search->comparer->process->was_cut_short &&
                         (pattern->last.end == search->count || pattern->first.first > 0);
     return (struct gt_period){
         ends_cleanly ? pattern->last.end - pattern->length : pattern->first.first, pattern->length};
@@ -234,8 +234,8 @@ static bool is_main_loop(const struct search *search, const struct pattern *patt
             5 * repeated >= gt_size_of_rounds(search->rounds, 0, search->count));
 }
 
-struct gt_period gt_period_find(struct gt_matcher *matcher, const struct gt_rounds *rounds) {
-    struct search search = {matcher, rounds, rounds->items, rounds->count};
+struct gt_period gt_period_find(struct gt_comparer *comparer, const struct gt_rounds *rounds) {
+    struct search search = {comparer, rounds, rounds->items, rounds->count};
     size_t lengths[CANDIDATE_LIMIT], count = find_candidates(&search, lengths), next = 0;
     int64_t sizes[CANDIDATE_LIMIT], best = 0;
     for (size_t i = 0; i < count; i++) {

@@ -11,7 +11,7 @@ enum { OPENING_LIMIT = 1 << 12 };
 static const double INNER_LIKENESS = 0.7, OUTER_LIKENESS = 0.8;
 
 struct cutter {
-    struct gt_matcher *matcher; // holds the model's dispatches
+    struct gt_comparer *comparer; // holds the model's dispatches
     const struct gt_rounds *rounds;
     struct gt_steps *steps;
     int64_t model_size, covered;
@@ -21,7 +21,7 @@ struct cutter {
 
 static uint64_t first_kernel_mark(const struct cutter *cutter, size_t round) {
     struct gt_stretch stretch = gt_stretch_of_rounds(cutter->rounds, round, round + 1);
-    return UINT64_C(1) << 32 | gt_fingerprint_of(cutter->matcher, stretch).first_key;
+    return UINT64_C(1) << 32 | gt_fingerprint_of(cutter->comparer, stretch).first_key;
 }
 
 static void extend_step(struct cutter *cutter, size_t end) {
@@ -45,8 +45,8 @@ static void place_stray_rounds(struct cutter *cutter, size_t end) {
     for (size_t i = first; i < end; i++)
         if (gt_map_find(&cutter->opening, cutter->rounds->items[i].kind))
             return; // another request's prefill
-    struct gt_overlap overlap = gt_matcher_try(cutter->matcher, GT_BY_NAME,
-                                               gt_stretch_of_rounds(cutter->rounds, first, end));
+    struct gt_overlap overlap = gt_comparer_try(cutter->comparer, GT_BY_NAME,
+                                                gt_stretch_of_rounds(cutter->rounds, first, end));
     bool holds_model = 10 * overlap.shared >= 9 * cutter->model_size;
     bool is_part = overlap.shared == overlap.size && 2 * overlap.size >= cutter->model_size;
     if (holds_model || is_part)
@@ -78,8 +78,8 @@ static struct lookalike find_lookalike(struct cutter *cutter, size_t first, size
     size_t end = first;
     // Stop once more rounds can only be less alike, or when the first has little to do with it.
     while (end < limit && sum.shared < cutter->model_size && 2 * sum.shared >= sum.size) {
-        struct gt_overlap more = gt_matcher_shift(
-            cutter->matcher, GT_BY_NAME, gt_stretch_of_rounds(cutter->rounds, end, end + 1), -1);
+        struct gt_overlap more = gt_comparer_shift(
+            cutter->comparer, GT_BY_NAME, gt_stretch_of_rounds(cutter->rounds, end, end + 1), -1);
         sum.size += more.size;
         sum.shared += more.shared;
         end++;
@@ -89,8 +89,8 @@ static struct lookalike find_lookalike(struct cutter *cutter, size_t first, size
         else
             break;
     }
-    gt_matcher_shift(cutter->matcher, GT_BY_NAME, gt_stretch_of_rounds(cutter->rounds, first, end),
-                     1);
+    gt_comparer_shift(cutter->comparer, GT_BY_NAME,
+                      gt_stretch_of_rounds(cutter->rounds, first, end), 1);
     best.searched_end = end;
     return best;
 }
@@ -121,15 +121,15 @@ static void cut_gap(struct cutter *cutter, size_t first, size_t end) {
     }
 }
 
-int64_t gt_cut_at_repeats(struct gt_matcher *matcher, const struct gt_rounds *rounds,
+int64_t gt_cut_at_repeats(struct gt_comparer *comparer, const struct gt_rounds *rounds,
                           struct gt_period period, struct gt_steps *steps) {
     static const uint64_t base = 0x9e3779b97f4a7c15U;
     struct gt_stretch model =
         gt_stretch_of_rounds(rounds, period.first, period.first + period.length);
-    struct cutter cutter = {.matcher = matcher,
+    struct cutter cutter = {.comparer = comparer,
                             .rounds = rounds,
                             .steps = steps,
-                            .model_size = gt_matcher_shift(matcher, GT_BY_NAME, model, 1).size};
+                            .model_size = gt_comparer_shift(comparer, GT_BY_NAME, model, 1).size};
     // Copies are found by a rolling hash of the last `length` kinds.
     uint64_t wanted = 0, hash = 0, oldest_factor = 1;
     for (size_t i = period.first; i < period.first + period.length; i++) {
@@ -148,7 +148,7 @@ int64_t gt_cut_at_repeats(struct gt_matcher *matcher, const struct gt_rounds *ro
         gap = end;
     }
     cut_gap(&cutter, gap, rounds->count);
-    gt_matcher_shift(matcher, GT_BY_NAME, model, -1);
+    gt_comparer_shift(comparer, GT_BY_NAME, model, -1);
     gt_map_free(&cutter.opening);
     return cutter.covered;
 }

@@ -38,34 +38,34 @@ int64_t gt_size_of_rounds(const struct gt_rounds *rounds, size_t first, size_t e
     return size;
 }
 
-static bool is_seen(const struct gt_matcher *matcher, const struct gt_wait *wait) {
-    return matcher->thread == GT_NONE || wait->thread == matcher->thread;
+static bool is_seen(const struct gt_comparer *comparer, const struct gt_wait *wait) {
+    return comparer->thread == GT_NONE || wait->thread == comparer->thread;
 }
 
-uint64_t gt_round_ending(const struct gt_matcher *matcher, const struct gt_rounds *rounds,
+uint64_t gt_round_ending(const struct gt_comparer *comparer, const struct gt_rounds *rounds,
                          size_t index) {
     size_t end = rounds->items[index].end_wait;
     // The first round's table range also holds the waits that came before any dispatch.
     size_t first = index ? rounds->items[index - 1].end_wait : 0;
     if (!index) {
-        const struct gt_process *process = matcher->process;
-        uint32_t call = gt_fingerprint_of(matcher, gt_stretch_of_rounds(rounds, 0, 1)).last_call;
+        const struct gt_process *process = comparer->process;
+        uint32_t call = gt_fingerprint_of(comparer, gt_stretch_of_rounds(rounds, 0, 1)).last_call;
         first = gt_wait_from(process, process->calls.items[call].start_ns);
     }
     for (size_t i = first; i < end; i++) {
-        const struct gt_wait *wait = &matcher->process->waits.items[i];
-        if (is_seen(matcher, wait))
+        const struct gt_wait *wait = &comparer->process->waits.items[i];
+        if (is_seen(comparer, wait))
             return gt_hash_u64(((uint64_t)wait->name << 32 | wait->caller) + 1);
     }
     return 0;
 }
 
-static void cut_rounds(const struct gt_matcher *matcher, struct gt_rounds *rounds) {
-    const struct gt_process *process = matcher->process;
+static void cut_rounds(const struct gt_comparer *comparer, struct gt_rounds *rounds) {
+    const struct gt_process *process = comparer->process;
     uint32_t call = 0;
     for (uint32_t wait = 0; wait <= process->waits.count; wait++) {
         bool is_end = wait == process->waits.count;
-        if (!is_end && !is_seen(matcher, &process->waits.items[wait]))
+        if (!is_end && !is_seen(comparer, &process->waits.items[wait]))
             continue;
         int64_t until_ns = is_end ? INT64_MAX : process->waits.items[wait].start_ns;
         size_t work = gt_first_work(process, call);
@@ -73,7 +73,7 @@ static void cut_rounds(const struct gt_matcher *matcher, struct gt_rounds *round
             call++;
         uint32_t size = 0;
         for (size_t end = gt_first_work(process, call); work < end; work++)
-            size += gt_matcher_key(matcher, GT_BY_NAME, work) != GT_NONE;
+            size += gt_comparer_key(comparer, GT_BY_NAME, work) != GT_NONE;
         struct gt_round round = {.end_call = call, .end_wait = wait + !is_end, .size = size};
         if (size) {
             GT_PUSH(rounds, round);
@@ -86,7 +86,7 @@ static void cut_rounds(const struct gt_matcher *matcher, struct gt_rounds *round
 
 // Whether `b` is `a` with some kernels swapped or new. More or fewer of the same kernels is not
 // that: it is what the two sides of a wait in the middle of a token look like.
-static bool is_variant(struct gt_matcher *matcher, const struct gt_rounds *rounds, size_t a,
+static bool is_variant(struct gt_comparer *comparer, const struct gt_rounds *rounds, size_t a,
                        size_t b) {
     int64_t a_size = rounds->items[a].size, b_size = rounds->items[b].size;
     if ((double)GT_MIN(a_size, b_size) < VARIANT_LIKENESS * (double)GT_MAX(a_size, b_size))
@@ -94,32 +94,32 @@ static bool is_variant(struct gt_matcher *matcher, const struct gt_rounds *round
     size_t smaller = a_size < b_size ? a : b, larger = a_size < b_size ? b : a;
     struct gt_stretch held = gt_stretch_of_rounds(rounds, smaller, smaller + 1);
     struct gt_stretch other = gt_stretch_of_rounds(rounds, larger, larger + 1);
-    gt_matcher_shift(matcher, GT_BY_NAME, held, 1);
+    gt_comparer_shift(comparer, GT_BY_NAME, held, 1);
     bool has_new_kernel = false;
-    size_t end = gt_first_work(matcher->process, other.end_call);
-    for (size_t i = gt_first_work(matcher->process, other.first_call); i < end; i++) {
-        uint32_t key = gt_matcher_key(matcher, GT_BY_NAME, i);
-        has_new_kernel |= key != GT_NONE && !matcher->unmatched[key];
+    size_t end = gt_first_work(comparer->process, other.end_call);
+    for (size_t i = gt_first_work(comparer->process, other.first_call); i < end; i++) {
+        uint32_t key = gt_comparer_key(comparer, GT_BY_NAME, i);
+        has_new_kernel |= key != GT_NONE && !comparer->unmatched[key];
     }
-    struct gt_overlap overlap = gt_matcher_try(matcher, GT_BY_NAME, other);
-    gt_matcher_shift(matcher, GT_BY_NAME, held, -1);
+    struct gt_overlap overlap = gt_comparer_try(comparer, GT_BY_NAME, other);
+    gt_comparer_shift(comparer, GT_BY_NAME, held, -1);
     return gt_likeness(overlap, 0) >= VARIANT_LIKENESS && (has_new_kernel || a_size == b_size);
 }
 
-static void sort_into_kinds(struct gt_matcher *matcher, struct gt_rounds *rounds) {
+static void sort_into_kinds(struct gt_comparer *comparer, struct gt_rounds *rounds) {
     struct gt_map kinds = {0};  // by a round's exact content
     struct gt_map latest = {0}; // a round's index plus one, by how it begins and ends
     for (size_t i = 0; i < rounds->count; i++) {
         struct gt_fingerprint print =
-            gt_fingerprint_of(matcher, gt_stretch_of_rounds(rounds, i, i + 1));
-        uint64_t ending = gt_round_ending(matcher, rounds, i);
+            gt_fingerprint_of(comparer, gt_stretch_of_rounds(rounds, i, i + 1));
+        uint64_t ending = gt_round_ending(comparer, rounds, i);
         uint64_t content = gt_hash_u64(print.hash + ending);
         uint64_t outline = gt_hash_u64((uint64_t)print.first_key << 32 | print.last_key) + ending;
         const uint64_t *known = gt_map_find(&kinds, content), *like = gt_map_find(&latest, outline);
         uint32_t kind = (uint32_t)content;
         if (known)
             kind = (uint32_t)*known;
-        else if (like && is_variant(matcher, rounds, *like - 1, i))
+        else if (like && is_variant(comparer, rounds, *like - 1, i))
             kind = rounds->items[*like - 1].kind;
         rounds->items[i].kind = kind;
         if (kinds.count < REMEMBERED_LIMIT) {
@@ -131,8 +131,8 @@ static void sort_into_kinds(struct gt_matcher *matcher, struct gt_rounds *rounds
     gt_map_free(&latest);
 }
 
-void gt_rounds_find(struct gt_matcher *matcher, struct gt_rounds *rounds) {
+void gt_rounds_find(struct gt_comparer *comparer, struct gt_rounds *rounds) {
     *rounds = (struct gt_rounds){0};
-    cut_rounds(matcher, rounds);
-    sort_into_kinds(matcher, rounds);
+    cut_rounds(comparer, rounds);
+    sort_into_kinds(comparer, rounds);
 }

@@ -16,8 +16,8 @@ struct gt_rounds {
     size_t count, capacity;
 };
 
-// Sees only the matcher's thread, if it has one.
-void gt_rounds_find(struct gt_matcher *matcher, struct gt_rounds *rounds);
+// Sees only the comparer's thread, if it has one.
+void gt_rounds_find(struct gt_comparer *comparer, struct gt_rounds *rounds);
 
 static inline struct gt_stretch gt_stretch_of_rounds(const struct gt_rounds *rounds, size_t first,
                                                      size_t end) {
@@ -32,7 +32,7 @@ static inline struct gt_stretch gt_stretch_of_step(const struct gt_step *step) {
 int64_t gt_size_of_rounds(const struct gt_rounds *rounds, size_t first, size_t end);
 
 // A hash of the name and caller of the first wait point that ends a round; 0 where none does.
-uint64_t gt_round_ending(const struct gt_matcher *matcher, const struct gt_rounds *rounds,
+uint64_t gt_round_ending(const struct gt_comparer *comparer, const struct gt_rounds *rounds,
                          size_t index);
 
 // The first call that starts at or after a time, and the first such wait.
@@ -44,14 +44,14 @@ struct gt_period {
     size_t first, length;
 };
 
-struct gt_period gt_period_find(struct gt_matcher *matcher, const struct gt_rounds *rounds);
+struct gt_period gt_period_find(struct gt_comparer *comparer, const struct gt_rounds *rounds);
 
 // Gives steps their calls and waits, and returns how many dispatches they hold.
-int64_t gt_cut_at_repeats(struct gt_matcher *matcher, const struct gt_rounds *rounds,
+int64_t gt_cut_at_repeats(struct gt_comparer *comparer, const struct gt_rounds *rounds,
                           struct gt_period period, struct gt_steps *steps);
 
 // Gives them their host times too. A last step that nothing ends has end_ns GT_UNKNOWN.
-void gt_cut_at_marks(const struct gt_matcher *matcher, struct gt_steps *steps);
+void gt_cut_at_marks(const struct gt_comparer *comparer, struct gt_steps *steps);
 
 // Clears is_steady for warm-up and prefill. Prefill that only looked like a step is removed.
-void gt_set_unsteady_apart(struct gt_matcher *matcher, struct gt_steps *steps);
+void gt_set_unsteady_apart(struct gt_comparer *comparer, struct gt_steps *steps);

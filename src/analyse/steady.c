@@ -8,7 +8,7 @@
 enum { SIGNATURE_LIMIT = 1 << 14, WARM_UP_LIMIT = 3, PREFILL_LIMIT = 2, SLOW_FACTOR = 3 };
 
 struct judge {
-    struct gt_matcher *matcher;
+    struct gt_comparer *comparer;
     struct gt_steps *steps;
     uint32_t *signatures;      // equal for steps with the same kernels, calls and wait points
     size_t usual, usual_count; // a step with the commonest signature, and how many have it
@@ -21,7 +21,7 @@ static void find_usual(struct judge *judge) {
         const struct gt_step *step = &judge->steps->items[i];
         uint64_t extent = (uint64_t)(step->end_call - step->first_call) << 32 |
                           (step->end_wait - step->first_wait);
-        uint64_t hash = gt_fingerprint_of(judge->matcher, gt_stretch_of_step(step)).hash;
+        uint64_t hash = gt_fingerprint_of(judge->comparer, gt_stretch_of_step(step)).hash;
         judge->signatures[i] = (uint32_t)gt_hash_u64(hash + extent);
         uint64_t *count = counts.count < SIGNATURE_LIMIT
                               ? gt_map_at(&counts, judge->signatures[i])
@@ -44,7 +44,7 @@ static void find_usual(struct judge *judge) {
 }
 
 static int64_t size_of(const struct judge *judge, size_t index) {
-    return gt_fingerprint_of(judge->matcher, gt_stretch_of_step(&judge->steps->items[index])).size;
+    return gt_fingerprint_of(judge->comparer, gt_stretch_of_step(&judge->steps->items[index])).size;
 }
 
 static bool is_usual(const struct judge *judge, size_t index) {
@@ -56,13 +56,13 @@ static bool *find_reshaped(struct judge *judge) {
     const struct gt_steps *steps = judge->steps;
     struct gt_stretch usual = gt_stretch_of_step(&steps->items[judge->usual]);
     bool *is_reshaped = gt_alloc(steps->count, sizeof *is_reshaped);
-    judge->usual_size = gt_matcher_shift(judge->matcher, GT_BY_SHAPE, usual, 1).size;
+    judge->usual_size = gt_comparer_shift(judge->comparer, GT_BY_SHAPE, usual, 1).size;
     for (size_t i = 0; i < steps->count; i++) {
         struct gt_overlap overlap =
-            gt_matcher_try(judge->matcher, GT_BY_SHAPE, gt_stretch_of_step(&steps->items[i]));
+            gt_comparer_try(judge->comparer, GT_BY_SHAPE, gt_stretch_of_step(&steps->items[i]));
         is_reshaped[i] = 2 * overlap.shared < GT_MIN(overlap.size, judge->usual_size);
     }
-    gt_matcher_shift(judge->matcher, GT_BY_SHAPE, usual, -1);
+    gt_comparer_shift(judge->comparer, GT_BY_SHAPE, usual, -1);
     return is_reshaped;
 }
 
@@ -124,7 +124,7 @@ static void set_warm_up_apart(struct judge *judge) {
 
 // A last step that nothing ends may hold teardown, or only what was done before a kill.
 static void set_ending_apart(struct judge *judge) {
-    const struct gt_process *process = judge->matcher->process;
+    const struct gt_process *process = judge->comparer->process;
     struct gt_steps *steps = judge->steps;
     size_t last = steps->count - 1;
     bool is_open = steps->source == GT_STEPS_MARKS && steps->count == process->marks.count &&
@@ -139,12 +139,12 @@ static void set_ending_apart(struct judge *judge) {
             steps->items[last].is_steady = false;
 }
 
-void gt_set_unsteady_apart(struct gt_matcher *matcher, struct gt_steps *steps) {
+void gt_set_unsteady_apart(struct gt_comparer *comparer, struct gt_steps *steps) {
     GT_EACH (step, steps)
         step->is_steady = true;
     if (steps->count < 2)
         return;
-    struct judge judge = {matcher, steps, gt_alloc(steps->count, sizeof(uint32_t)), 0, 0, 0};
+    struct judge judge = {comparer, steps, gt_alloc(steps->count, sizeof(uint32_t)), 0, 0, 0};
     find_usual(&judge);
     set_prefill_apart(&judge);
     set_warm_up_apart(&judge);

@@ -28,15 +28,15 @@ void gt_step_count(const struct gt_process *process, const struct gt_step *step,
 }
 
 // Returns how many dispatches the steps hold.
-static int64_t cut_rounds_into_steps(struct gt_matcher *matcher, const struct gt_rounds *rounds,
+static int64_t cut_rounds_into_steps(struct gt_comparer *comparer, const struct gt_rounds *rounds,
                                      struct gt_steps *steps) {
-    struct gt_period period = gt_period_find(matcher, rounds);
+    struct gt_period period = gt_period_find(comparer, rounds);
     bool is_guess = !period.length;
     if (is_guess && rounds->count < 3)
         return 0;
     if (is_guess) // no round is repeated exactly, but each may differ little from the last
         period = (struct gt_period){rounds->count / 2, 1};
-    int64_t covered = gt_cut_at_repeats(matcher, rounds, period, steps);
+    int64_t covered = gt_cut_at_repeats(comparer, rounds, period, steps);
     if (is_guess && (steps->count < 3 || 2 * covered < gt_size_of_rounds(rounds, 0, rounds->count)))
         steps->count = 0;
     steps->rounds_per_step = steps->count ? period.length : 0;
@@ -67,29 +67,29 @@ static uint32_t leading_thread(const struct gt_process *process) {
 
 // Threads with loops of their own interleave by chance, so the process's rounds need not repeat
 // although each thread's do. One thread's iterations then bound the steps.
-static void prefer_one_thread(struct gt_matcher *matcher, struct gt_steps *steps,
+static void prefer_one_thread(struct gt_comparer *comparer, struct gt_steps *steps,
                               const struct gt_rounds *all_rounds) {
-    matcher->thread =
-        matcher->process->threads.count > 1 ? leading_thread(matcher->process) : GT_NONE;
-    if (matcher->thread == GT_NONE)
+    comparer->thread =
+        comparer->process->threads.count > 1 ? leading_thread(comparer->process) : GT_NONE;
+    if (comparer->thread == GT_NONE)
         return;
     struct gt_rounds rounds;
     struct gt_steps own = {0};
-    gt_rounds_find(matcher, &rounds);
+    gt_rounds_find(comparer, &rounds);
     int64_t size = gt_size_of_rounds(&rounds, 0, rounds.count);
     // A thread that does little, or for a short while, does not speak for the process.
     size_t span = rounds.count > 1 ? GT_LAST(&rounds)->end_call - rounds.items[0].end_call : 0;
-    bool leads = 2 * span >= matcher->process->calls.count &&
-                 size * (int64_t)matcher->process->threads.count >=
+    bool leads = 2 * span >= comparer->process->calls.count &&
+                 size * (int64_t)comparer->process->threads.count >=
                      gt_size_of_rounds(all_rounds, 0, all_rounds->count);
-    if (leads && 2 * cut_rounds_into_steps(matcher, &rounds, &own) > size) {
+    if (leads && 2 * cut_rounds_into_steps(comparer, &rounds, &own) > size) {
         GT_VEC_FREE(steps);
         *steps = own;
     } else {
         GT_VEC_FREE(&own);
     }
     GT_VEC_FREE(&rounds);
-    matcher->thread = GT_NONE;
+    comparer->thread = GT_NONE;
 }
 
 // Where nothing repeats, a round with most of the dispatches is the loop, and the rest is warm-up.
@@ -108,23 +108,24 @@ static void take_run_as_step(const struct gt_process *process, const struct gt_r
 }
 
 // The first wait point after a step's last dispatch.
-static uint32_t closing_wait(const struct gt_matcher *matcher, const struct gt_step *step) {
-    uint32_t call = gt_fingerprint_of(matcher, gt_stretch_of_step(step)).last_call;
+static uint32_t closing_wait(const struct gt_comparer *comparer, const struct gt_step *step) {
+    uint32_t call = gt_fingerprint_of(comparer, gt_stretch_of_step(step)).last_call;
     if (call == GT_NONE)
         return step->first_wait;
-    uint32_t wait = gt_wait_from(matcher->process, matcher->process->calls.items[call].start_ns);
+    uint32_t wait = gt_wait_from(comparer->process, comparer->process->calls.items[call].start_ns);
     return GT_MIN(GT_MAX(wait, step->first_wait), step->end_wait);
 }
 
 // The waits and copies of teardown follow a loop's last dispatch, and so share its last round.
-static void trim_teardown(const struct gt_matcher *matcher, struct gt_step *step,
+static void trim_teardown(const struct gt_comparer *comparer, struct gt_step *step,
                           const struct gt_step *before) {
-    const struct gt_process *process = matcher->process;
-    uint32_t end = closing_wait(matcher, step) + (before->end_wait - closing_wait(matcher, before));
+    const struct gt_process *process = comparer->process;
+    uint32_t end =
+        closing_wait(comparer, step) + (before->end_wait - closing_wait(comparer, before));
     if (end >= step->end_wait)
         return;
     step->end_wait = end;
-    uint32_t last_call = gt_fingerprint_of(matcher, gt_stretch_of_step(step)).last_call;
+    uint32_t last_call = gt_fingerprint_of(comparer, gt_stretch_of_step(step)).last_call;
     uint32_t end_call = last_call == GT_NONE ? step->first_call : last_call + 1;
     while (end > step->first_wait && end_call < step->end_call &&
            process->calls.items[end_call].start_ns <= process->waits.items[end - 1].start_ns)
@@ -133,10 +134,10 @@ static void trim_teardown(const struct gt_matcher *matcher, struct gt_step *step
 }
 
 // Likewise the uploads of set-up share the first round.
-static void trim_set_up(const struct gt_matcher *matcher, struct gt_step *step) {
-    const struct gt_process *process = matcher->process;
+static void trim_set_up(const struct gt_comparer *comparer, struct gt_step *step) {
+    const struct gt_process *process = comparer->process;
     size_t work = 0;
-    while (work < process->works.count && gt_matcher_key(matcher, GT_BY_NAME, work) == GT_NONE)
+    while (work < process->works.count && gt_comparer_key(comparer, GT_BY_NAME, work) == GT_NONE)
         work++;
     if (step->first_call || work == process->works.count)
         return;
@@ -147,16 +148,16 @@ static void trim_set_up(const struct gt_matcher *matcher, struct gt_step *step) 
             gt_call_from(process, process->waits.items[step->first_wait - 1].start_ns + 1);
 }
 
-static void trim_ends(const struct gt_matcher *matcher, struct gt_steps *steps) {
+static void trim_ends(const struct gt_comparer *comparer, struct gt_steps *steps) {
     if (steps->source != GT_STEPS_MARKS)
-        trim_set_up(matcher, steps->items);
+        trim_set_up(comparer, steps->items);
     for (size_t i = 1; i < steps->count; i++) {
         struct gt_step *step = &steps->items[i];
         bool ends_loop = steps->source == GT_STEPS_MARKS
                              ? step->end_ns == GT_UNKNOWN
                              : i + 1 == steps->count || step[1].first_call != step->end_call;
         if (ends_loop)
-            trim_teardown(matcher, step, step - 1);
+            trim_teardown(comparer, step, step - 1);
     }
 }
 
@@ -247,17 +248,17 @@ static void time_steps(const struct gt_process *process, struct gt_steps *steps)
     }
 }
 
-static void number_rounds(const struct gt_matcher *matcher, const struct gt_rounds *rounds,
+static void number_rounds(const struct gt_comparer *comparer, const struct gt_rounds *rounds,
                           struct gt_steps *steps) {
     uint32_t round = 0;
     GT_EACH (step, steps) {
-        uint32_t last_call = gt_fingerprint_of(matcher, gt_stretch_of_step(step)).last_call;
+        uint32_t last_call = gt_fingerprint_of(comparer, gt_stretch_of_step(step)).last_call;
         if (last_call == GT_NONE)
             continue;
-        size_t work = gt_first_work(matcher->process, step->first_call);
-        while (gt_matcher_key(matcher, GT_BY_NAME, work) == GT_NONE)
+        size_t work = gt_first_work(comparer->process, step->first_call);
+        while (gt_comparer_key(comparer, GT_BY_NAME, work) == GT_NONE)
             work++;
-        while (rounds->items[round].end_call <= matcher->process->works.items[work].call)
+        while (rounds->items[round].end_call <= comparer->process->works.items[work].call)
             round++;
         step->first_round = round + 1;
         while (rounds->items[round].end_call <= last_call)
@@ -270,27 +271,27 @@ void gt_steps_find(const struct gt_process *process, struct gt_steps *steps) {
     *steps = (struct gt_steps){0};
     if (!process->calls.count)
         return;
-    struct gt_matcher matcher;
+    struct gt_comparer comparer;
     struct gt_rounds rounds;
-    gt_matcher_init(&matcher, process);
-    gt_rounds_find(&matcher, &rounds);
-    gt_cut_at_marks(&matcher, steps);
+    gt_comparer_init(&comparer, process);
+    gt_rounds_find(&comparer, &rounds);
+    gt_cut_at_marks(&comparer, steps);
     if (steps->count) {
         steps->source = GT_STEPS_MARKS;
     } else {
-        cut_rounds_into_steps(&matcher, &rounds, steps);
-        prefer_one_thread(&matcher, steps, &rounds);
+        cut_rounds_into_steps(&comparer, &rounds, steps);
+        prefer_one_thread(&comparer, steps, &rounds);
         steps->source = steps->count ? GT_STEPS_ROUNDS : GT_STEPS_RUN;
     }
     if (!steps->count)
         take_run_as_step(process, &rounds, steps);
     steps->round_count = rounds.count;
-    trim_ends(&matcher, steps);
-    number_rounds(&matcher, &rounds, steps);
+    trim_ends(&comparer, steps);
+    number_rounds(&comparer, &rounds, steps);
     GT_VEC_FREE(&rounds);
     time_steps(process, steps);
-    gt_set_unsteady_apart(&matcher, steps);
-    gt_matcher_free(&matcher);
+    gt_set_unsteady_apart(&comparer, steps);
+    gt_comparer_free(&comparer);
 }
 
 void gt_steps_free(struct gt_steps *steps) {

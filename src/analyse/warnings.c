@@ -84,12 +84,12 @@ static void warn_of_ending(struct gt_report *report) {
     if (cut == 1 && first->pid != GT_UNKNOWN)
         warn(report, GT_NOTE_INCOMPLETE,
              "process %" PRId64 " was cut short (killed, or still running): its last GPU times, "
-                                "and whatever it did later, are missing",
+             "and whatever it did later, are missing",
              first->pid);
     else if (cut)
         warn(report, GT_NOTE_INCOMPLETE,
              "%" PRId64 " of the processes were cut short (killed, or still running): their last "
-                        "GPU times, and whatever they did later, are missing",
+             "GPU times, and whatever they did later, are missing",
              cut);
     if (hung)
         warn(report, GT_NOTE_INFO, "%" PRId64 " wait%s for the GPU never returned", hung,
