@@ -1,0 +1,80 @@
+import functools
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import gputally, run
+
+HERE = Path(__file__).resolve().parent
+
+
+class Toolkit:
+    """Finds the CUDA toolkit's programs, and compiles each thing once a session."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.compile = functools.cache(self._compile)
+
+    @staticmethod
+    def find(name):
+        home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+        path = f"{os.environ['PATH']}:{home}/bin"
+        return shutil.which(name, path=path) or pytest.skip(f"{name} is not installed")
+
+    def _compile(self, source, *options):
+        """The output's path, and what the compiler printed."""
+        output = self.folder / f"{len(list(self.folder.iterdir()))}.out"
+        done = run(self.find("nvcc"), "-Xptxas=-v", *options, HERE / source, "-o", output)
+        return output, done.stderr + done.stdout
+
+    def twin(self, live, *options):
+        return self.compile("twin.cu", "-cubin", "-arch=sm_90", f"-DLIVE={live}", *options)[0]
+
+    @staticmethod
+    def line_marked(source, mark):
+        lines = (HERE / source).read_text().splitlines()
+        return next(number for number, line in enumerate(lines, 1) if mark in line)
+
+    @staticmethod
+    def parse_report(text):
+        """Each kernel's figures in the output of `ptxas -v`, with those of its callees."""
+        figures = {}
+        for part in text.split("Compiling entry function '")[1:]:
+            frame = re.search(r"(\d+) bytes stack frame", part)
+            stack = re.search(r"(\d+) bytes cumulative stack", part) or frame
+            shared = re.search(r"(\d+) bytes smem", part)
+            figures[part[: part.index("'")]] = {
+                "registers": int(re.search(r"Used (\d+) registers", part)[1]),
+                "local_bytes": int(stack[1]),
+                "shared_bytes": int(shared[1]) if shared else 0,
+                "spills": bool(re.search(r"[1-9]\d* bytes spill stores", part)),
+            }
+        return figures
+
+
+@pytest.fixture(scope="session")
+def toolkit(tmp_path_factory):
+    return Toolkit(tmp_path_factory.mktemp("compiled"))
+
+
+@pytest.fixture(scope="session")
+def inspect():
+    """Runs `gputally kernels --json`."""
+    return lambda *words, **options: json.loads(
+        gputally("kernels", "--json", *words, **options).stdout
+    )
+
+
+@pytest.fixture(scope="session")
+def by_name(inspect):
+    """The same, as a dictionary of kernels whose names must not repeat."""
+
+    def kernels(*words, **options):
+        found = inspect(*words, **options)["kernels"]
+        assert len({kernel["name"] for kernel in found}) == len(found)
+        return {kernel["name"]: kernel for kernel in found}
+
+    return kernels
