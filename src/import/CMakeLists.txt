@@ -1,1 +1,1 @@
-gt_part(import $<TARGET_NAME_IF_EXISTS:gt_trace> gt_model PkgConfig::zlib PkgConfig::yajl PkgConfig::expat)
+gt_part(import gt_trace gt_model PkgConfig::zlib PkgConfig::yajl PkgConfig::expat)

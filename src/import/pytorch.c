@@ -162,7 +162,7 @@ static void take_range(struct importer *importer, const struct gt_pytorch_event 
         .thread = thread_of(importer, event->fields),
         .kind = event->category == GT_PYTORCH_OPERATOR ? GT_RANGE_OPERATOR : GT_RANGE_USER,
     };
-    if (gt_text_starts_with(event->name.items, "ProfilerStep#")) {
+    if (gt_text_starts_with(event->name.items, GT_STEP_PREFIX)) {
         GT_PUSH(&importer->process->marks,
                 (struct gt_mark){range.start_ns, range.start_ns + range.duration_ns});
         return;

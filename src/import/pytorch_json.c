@@ -240,6 +240,7 @@ static void start_searching(struct parser *parser, uint64_t offset) {
     const struct gt_pytorch_event *event = &parser->event;
     bool has_start = event->fields[GT_PYTORCH_START_NS] != GT_UNKNOWN;
     bool is_counted = event->category >= GT_PYTORCH_CALL ||
+                      strncmp(event->name.items, GT_STEP_PREFIX, strlen(GT_STEP_PREFIX)) == 0 ||
                       (event->category == GT_PYTORCH_UNSTATED && event->phase != 'M');
     bool is_whole = has_start && event->fields[GT_PYTORCH_DURATION_NS] != GT_UNKNOWN &&
                     event->name.count && event->category && event->phase;

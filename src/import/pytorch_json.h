@@ -4,6 +4,8 @@
 #include "base/vec.h"
 #include "import/input.h"
 
+#define GT_STEP_PREFIX "ProfilerStep#"
+
 enum gt_pytorch_category {
     GT_PYTORCH_UNSTATED,
     GT_PYTORCH_UNUSED,
