@@ -3,8 +3,8 @@
 #include "probe/cuda/cupti_library.h"
 #include "probe/cuda/hook.h"
 #include "probe/cuda/kernels.h"
+#include "probe/cuda/links.h"
 #include "probe/cuda/queues.h"
-#include "probe/cuda/timing.h"
 #include "probe/cuda/transfers.h"
 
 #include <pthread.h>
@@ -77,6 +77,9 @@ struct execution { // what every kind of record tells
 
 static void emit_span(struct reading *reading, const struct execution *run,
                       struct gt_rec_span *span, size_t field_count) {
+    span->link = gt_cuda_link(run->correlation);
+    if (gt_wants(GT_WANT_SAMPLES) && !gt_cuda_window_holds(span->link))
+        return;
     if (!run->start_ns || run->end_ns < run->start_ns) {
         if (!is_recalling || run->end_ns)
             gt_count_loss(GT_LOSS_BAD_TIMES, 1);
@@ -87,7 +90,6 @@ static void emit_span(struct reading *reading, const struct execution *run,
         reading->stream = run->stream;
         reading->queue = gt_cuda_queue_of_number((CUdevice)run->device, run->stream);
     }
-    span->link = gt_cuda_link(run->correlation);
     span->position = run->graph ? 0 : 1;
     span->start = run->start_ns + reading->offset_ns;
     span->duration = run->end_ns - run->start_ns;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "probe/cuda/hook.h"
+#include "probe/cuda/links.h"
 #include "probe/cuda/queues.h"
-#include "probe/cuda/timing.h"
 
 // Call just before the driver.
 static inline void gt_cuda_call_begin(struct gt_cuda_thread *thread) {

@@ -6,6 +6,7 @@
 #include "probe/cuda/driver.h"
 #include "probe/cuda/hook.h"
 #include "probe/cuda/inspect.h"
+#include "probe/cuda/links.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -29,8 +30,6 @@ static bool is_timing;
 static CUpti_SubscriberHandle subscriber;
 static CUpti_CallbackId work_callbacks[CALLBACK_LIMIT];
 static size_t work_callback_count;
-
-_Atomic uint64_t gt_cuda_recent_link = UINT64_C(1) << 32;
 
 static void enter(void) {
     gt_cuda_thread.depth++;
@@ -60,6 +59,8 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
     (void)unused;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
         gt_cuda_thread.correlation = ((const CUpti_CallbackData *)data)->correlationId;
+        if (gt_wants(GT_WANT_SAMPLES))
+            gt_cuda_window_add(gt_cuda_link(gt_cuda_thread.correlation));
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         gt_cuda_thread.depth++;
         on_resource(id, data);
@@ -86,21 +87,28 @@ static void find_work_callbacks(void) {
     }
 }
 
-static void switch_timing(bool is_on) {
+static bool switch_records(bool is_on) {
     static const CUpti_ActivityKind transfers[] = {
         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
-    if (is_on == is_timing)
-        return;
     CUptiResult (*set)(CUpti_ActivityKind) = is_on ? gt_cupti.enable : gt_cupti.disable;
     CUptiResult result = set(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     if (is_on && !gt_cupti_agrees(result))
-        return;
-    is_timing = is_on;
+        return false;
     for (size_t i = 0; i < sizeof transfers / sizeof *transfers; i++)
         set(transfers[i]);
+    return true;
+}
+
+static void switch_timing(bool is_on) {
+    bool samples = gt_wants(GT_WANT_SAMPLES);
+    if (is_on == is_timing || (!samples && !switch_records(is_on)))
+        return;
+    is_timing = is_on;
+    if (samples && is_on)
+        gt_cuda_window_open();
     for (size_t i = 0; i < work_callback_count; i++)
         gt_cupti.enable_callback(is_on, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, work_callbacks[i]);
-    if (gt_wants(GT_WANT_SAMPLES))
+    if (samples)
         gt_cuda_sampling_changed(is_on);
 }
 
@@ -140,6 +148,8 @@ static void start_collector(void) {
 static void stop(void) {
     collect(true);
     switch_timing(false);
+    if (gt_wants(GT_WANT_SAMPLES))
+        switch_records(false);
     gt_cuda_recall_buffers();
     state = STOPPED;
 }
@@ -160,7 +170,9 @@ static void start(void) {
     state = STOPPED;
     if (!gt_cupti_load() || !gt_cupti_agrees(gt_cupti.subscribe(&subscriber, on_callback, NULL)))
         return;
-    if (!gt_cupti_agrees(gt_cupti.register_buffers(gt_cuda_lend_buffer, gt_cuda_take_buffer))) {
+    // Once sampling is set up, CUPTI refuses to start the records; so they stay on beside it.
+    if (!gt_cupti_agrees(gt_cupti.register_buffers(gt_cuda_lend_buffer, gt_cuda_take_buffer)) ||
+        (gt_wants(GT_WANT_SAMPLES) && !switch_records(true))) {
         gt_cupti.unsubscribe(subscriber);
         return;
     }
