@@ -11,6 +11,9 @@
 #include "trace/folder.h"
 #include "trace/raw.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 // How long to wait for processes that outlive the program. Helpers leave soon after their parent;
 // a daemon never does.
 enum { IDLE_GRACE_MS = 1000, GPU_GRACE_MS = 5000, POLL_MS = 20 };
@@ -110,7 +113,12 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
         gt_child_wait(session->launch, pid, session->result);
         session->run = (struct gt_run){session->command, session->result->status, pid, gt_now_ns()};
         has_survivors = wait_for_survivors(session);
-        if (!session->result->has_work)
+        if (access(session->folder, F_OK) != 0)
+            outcome = gt_fail(error, ENOENT,
+                              "%s was removed while the program ran, and the recording with it; "
+                              "record into a folder that the program leaves alone",
+                              session->folder);
+        else if (!session->result->has_work)
             explain_emptiness(session, has_survivors);
     }
     gt_environment_free(&environment, has_survivors);

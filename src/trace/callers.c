@@ -19,10 +19,10 @@ static const char *const runtime_files[] = {
     "IOSurface", "AGX*", NULL,
 };
 
-// A statically linked CUDA runtime, or Vulkan's entry points, inside some other file.
+// A statically linked CUDA runtime, Vulkan's entry points or the recorder, inside some other file.
 static const char *const runtime_functions[] = {
     "cuda[A-Z]*", "cu[A-Z]*", "libcudart_static_*", "__cudart*", "__cuda[A-Z]*", "cudart::*",
-    "vk[A-Z]*", NULL,
+    "vk[A-Z]*", "gt_stack_*", "gt_wait_*", NULL,
 };
 
 // These only pass a wait on, so their caller says more.

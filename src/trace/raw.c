@@ -30,7 +30,7 @@ struct reader {
     int descriptor;
     struct gt_sink *sink;
     uint64_t first_chunk_offset, done_bytes, due_bytes;
-    bool is_damaged, is_cut_short;
+    bool has_ended, is_damaged, is_cut_short;
     uint8_t data[GT_CHUNK_MAX_BYTES];
     uint8_t known_count[GT_WIDE_TYPE_LIMIT]; // fields of each type that this chunk has set
     uint64_t previous[GT_WIDE_TYPE_LIMIT][GT_WIDE_FIELD_LIMIT];
@@ -139,6 +139,7 @@ static struct chunks find_chunks(struct reader *reader, bool wants_definitions) 
             GT_PUSH(&found.list, (struct chunk){head.tid, offset + sizeof head, used_bytes, ~0U});
             found.used_bytes += used_bytes;
         }
+        reader->is_cut_short |= reader->has_ended && offset + head.size_bytes > file_bytes;
         offset = aligned(offset + head.size_bytes);
     }
     return found;
@@ -235,12 +236,12 @@ int gt_raw_read(int descriptor, const char *name, enum gt_fate fate, uint64_t en
     reader->descriptor = descriptor;
     reader->sink = sink;
     reader->first_chunk_offset = first_chunk_offset;
+    reader->has_ended = image.flags & GT_RECORDING_ENDED;
 
     // In this order a live process's definitions and counters cover every event that is taken.
     struct chunks events = find_chunks(reader, false), definitions = find_chunks(reader, true);
-    bool had_ended = image.flags & GT_RECORDING_ENDED;
     read_header(descriptor, name, &image, &first_chunk_offset, NULL);
-    if (!had_ended) {
+    if (!reader->has_ended) {
         image.flags &= ~(uint64_t)GT_RECORDING_ENDED;
         image.fate = fate;
         image.end_ns = fate == GT_FATE_RUNNING ? gt_now_ns() : GT_MAX(image.end_ns, end_ns);

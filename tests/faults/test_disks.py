@@ -1,0 +1,133 @@
+"""Full disks, limits, crowds and privacy: the program runs on, and what is lost is counted."""
+
+import os
+import resource
+import shutil
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import GPUTALLY, gputally, kernel_counts, program, record, report, run, tool
+
+LAUNCHES = 200_000
+
+
+def storm(count=LAUNCHES):
+    return [program("scripted"), "repeat", count, "[", "launch", "k", "]", "sync", "say", "done"]
+
+
+def assert_loss_is_counted(done, trace):
+    assert done.stdout == "done\n"
+    summary = report(trace, status=3)
+    assert summary["counters"]["dispatches"] == LAUNCHES
+    assert kernel_counts(summary).get("k", 0) < LAUNCHES
+    assert summary["warnings"]
+
+
+def in_small_disk(options, script, *words, **more):
+    """Runs a shell script in ./disk, a file system of its own that nothing else can see."""
+    Path("disk").mkdir()
+    mount = f"mount -t tmpfs -o {options} none disk"
+    private = [tool("unshare"), "--map-root-user", "--mount", "sh", "-c"]
+    if run(*private, mount, status=None).returncode:
+        pytest.skip("this system allows no private mount")
+    return run(*private, f"{mount} && cd disk && {script}", "sh", *words, **more)
+
+
+def test_a_full_disk_costs_records_and_not_the_program():
+    script = '"$@"; cp -r ./gputally.gtally* ..'
+    done = in_small_disk("size=512k", script, GPUTALLY, "record", *storm())
+    assert_loss_is_counted(done, "gputally.gtally")
+
+
+def test_a_read_only_folder_is_refused_before_the_program_starts():
+    done = in_small_disk("ro", '"$@"', GPUTALLY, "record", *storm(), status=2)
+    assert done.stdout == ""
+    assert "Read-only" in done.stderr
+
+
+def test_a_folder_that_takes_no_file_is_refused_but_stat_runs_there():
+    done = gputally("record", *storm(1), cwd="/proc", status=2)
+    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    assert gputally("stat", *storm(1), cwd="/proc").stdout == "done\n"
+
+
+def test_the_recording_is_kept_where_the_trace_cannot_be_written():
+    done = gputally("record", "-o", "trace", *storm(5), "exec", "mkdir", "trace", status=2)
+    (folder,) = Path().glob("trace.unfinished-*")
+    assert folder.name in done.stderr
+    assert kernel_counts(report(folder, status=3)) == {"k": 5}
+
+
+def test_a_limit_on_file_size_kills_nobody():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+
+    assert_loss_is_counted(gputally("record", *storm(), preexec_fn=limit), "gputally.gtally")
+
+
+def test_max_size_bounds_the_folder_of_every_process():
+    script = '"$@" >/dev/null & "$@"; wait; du -sk "$GPUTALLY_FOLDER" >used'
+    done = gputally("record", "--max-size", "1M", "sh", "-c", script, "sh", *storm(LAUNCHES // 2))
+    assert "--max-size" in done.stderr
+    assert int(Path("used").read_text().split()[0]) <= 1024 + 96  # a header is always made
+    assert_loss_is_counted(done, "gputally.gtally")
+
+
+def test_32_processes_in_one_run():
+    script = 'for i in $(seq 32); do "$@" & done; wait'
+    summary = report(record("sh", "-c", script, "sh", *storm(500)))
+    assert summary["gpu"]["timed_dispatches"] == summary["counters"]["dispatches"] == 32 * 500
+    assert summary["counters"]["syncs"] == 32
+
+
+@pytest.mark.parametrize(("output", "traces"), [("rank%r.gtally", 32), ("same.gtally", 1)])
+def test_32_runs_in_one_folder(output, traces):
+    command = [str(word) for word in (GPUTALLY, "record", "-o", output, *storm(100))]
+    runs = [subprocess.Popen(command, env={**os.environ, "RANK": str(n)}) for n in range(32)]
+    assert [each.wait() for each in runs] == [0] * 32
+    assert not list(Path().glob("*.unfinished-*"))
+    assert kernel_counts(report(*Path().glob("*.gtally"))) == {"k": 100 * traces}
+
+
+@pytest.mark.parametrize("command", [["record"], ["stat", "--json", "gputally.gtally"]])
+def test_files_are_private_and_hold_no_environment(command):
+    script = '"$@" && cp -rp "$GPUTALLY_FOLDER" folder'
+    secret = "a value from the environment"
+    gputally(*command, "sh", "-c", script, "sh", *storm(5), env={"SECRET": secret}, umask=0)
+    paths = [Path("gputally.gtally"), Path("folder"), *Path("folder").iterdir()]
+    assert len(paths) > 3
+    for path in paths:
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+        assert path.is_dir() or secret.encode() not in path.read_bytes()
+    assert secret not in gputally("report", "--json", "folder", status=None).stdout
+
+
+def test_a_link_at_the_old_name_is_replaced_and_not_followed():
+    Path("precious").write_text("kept")
+    Path("trace.gtally.old").symlink_to("precious")
+    record(*storm(1))
+    record(*storm(2))
+    assert Path("precious").read_text() == "kept"
+
+
+def test_a_program_that_removes_the_recording_runs_on():
+    done = gputally(
+        "record", "sh", "-c", 'rm -r "$GPUTALLY_FOLDER"; "$@"', "sh", *storm(), status=2
+    )
+    assert done.stdout == "done\n"
+    assert "removed" in done.stderr
+
+
+def test_a_damaged_file_in_a_folder_costs_only_its_own_process():
+    gputally("record", "sh", "-c", '"$@" && cp -r "$GPUTALLY_FOLDER" folder', "sh", *storm(5))
+    (whole,) = Path("folder").glob("*.gtraw")
+    Path("folder/empty.gtraw").touch()
+    Path("folder/text.gtraw").write_text("not a recording")
+    os.mkfifo("folder/pipe.gtraw")
+    os.truncate(shutil.copy(whole, "folder/short.gtraw"), 100)
+    summary = report("folder", status=3)
+    assert kernel_counts(summary) == {"k": 5}
+    for name in ("empty", "text", "pipe", "short"):
+        assert f"{name}.gtraw" in " ".join(summary["warnings"])

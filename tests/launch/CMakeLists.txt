@@ -1,0 +1,15 @@
+gt_unit_tests()
+
+# Programs that the launcher must explain, and a library that a user preloads. None is sanitized: a
+# sanitizer can be neither linked statically nor preloaded into a plain program.
+set_property(DIRECTORY PROPERTY COMPILE_OPTIONS -Wall -Wextra)
+set_property(DIRECTORY PROPERTY LINK_OPTIONS "")
+add_library(users_preload SHARED users_preload.c)
+
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS -static)
+check_c_source_compiles("int main(void) { return 0; }" GT_CAN_LINK_STATICALLY)
+if(GT_CAN_LINK_STATICALLY)
+  add_executable(static_program static_program.c)
+  target_link_options(static_program PRIVATE -static)
+endif()

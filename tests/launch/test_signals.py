@@ -1,0 +1,83 @@
+"""A signal reaches the program once, whoever it was sent to, and the trace is still saved."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+from harness import BUILD, GPUTALLY, gputally, program, report, run
+
+# Prints each signal that it gets. Signals are taken one at a time, so a repeat would show.
+LISTENER = """
+import signal
+wanted = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted | {signal.SIGUSR2})
+print("ready", flush=True)
+while (number := signal.sigwait(wanted | {signal.SIGUSR2})) in wanted:
+    print(int(number), flush=True)
+"""
+
+
+def start(*command, **options):
+    return subprocess.Popen(
+        [str(word) for word in (GPUTALLY, "record", "--", *command)],
+        **{"stdin": subprocess.PIPE, **options},
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1"])
+def test_each_signal_arrives_once(send, name):
+    number = signal.Signals[name]
+    with start(sys.executable, "-c", LISTENER) as launcher:
+        assert launcher.stdout.readline() == "ready\n"
+        send(launcher.pid, number)
+        assert launcher.stdout.readline() == f"{number.value}\n"
+        launcher.send_signal(signal.SIGUSR2)
+        assert launcher.stdout.read() == ""
+    assert launcher.returncode == 0
+
+
+def test_ctrl_c_on_a_server_gives_a_whole_trace():
+    demo = BUILD / "bin/gputally-demo"
+    if not demo.exists():
+        pytest.skip("this build has no Vulkan")
+    keyboard, terminal = pty.openpty()
+
+    def take_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.close(os.open(os.ttyname(terminal), os.O_RDWR))
+
+    with start(demo, "--tokens", 0, stdin=terminal, preexec_fn=take_terminal) as launcher:
+        assert any("serving" in line for line in launcher.stdout)
+        os.write(keyboard, b"\x03")
+        launcher.stdout.read()
+    os.close(keyboard)
+    os.close(terminal)
+    assert launcher.returncode == 128 + signal.SIGINT
+    summary = report()
+    assert summary["complete"]
+    assert summary["gpu"]["timed_dispatches"] == summary["counters"]["dispatches"] > 0
+
+
+def test_inherited_dispositions_and_mask_are_kept():
+    def unusual_signals():
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGCHLD):
+            signal.signal(number, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2, signal.SIGCHLD})
+
+    probe = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]
+    alone = run(*probe, preexec_fn=unusual_signals).stdout
+    assert gputally("record", "--", *probe, preexec_fn=unusual_signals).stdout == alone
+
+
+def test_a_closed_stderr_loses_nothing():
+    with start(program("scripted"), "launch", "k", "read", stderr=subprocess.PIPE) as launcher:
+        launcher.stderr.close()
+    assert launcher.returncode == 0
+    assert report()["counters"]["dispatches"] == 1
