@@ -183,13 +183,36 @@ static void set_totals(struct assembler *assembler) {
         totals[counter] = GT_MAX(totals[counter], gt_bounded(counted[counter]));
 }
 
-// An image that skipped its exit hook is whole if it left by its own will and was owed nothing.
-static void set_ending(struct assembler *assembler, bool is_owed_times) {
+// Stopping a busy program always interrupts something. What began this recently is not a hang, and
+// had no time to be collected.
+#define IN_FLIGHT_NS INT64_C(1000000000)
+
+static void drop_interrupted_waits(struct gt_process *process) {
+    size_t kept = 0;
+    GT_EACH (wait, &process->waits)
+        if (!(wait->flags & GT_WAIT_UNFINISHED) || wait->duration_ns > IN_FLIGHT_NS)
+            process->waits.items[kept++] = *wait;
+    process->waits.count = kept;
+}
+
+// An image that skipped its exit hook is still whole if it was not killed, and lost nothing by it.
+static void set_ending(struct assembler *assembler, struct gt_owed owed) {
     struct gt_process *process = assembler->definitions.process;
+    uint64_t fate = assembler->image.fate;
     if (assembler->image.flags & GT_RECORDING_ENDED)
         return;
-    process->is_running = assembler->image.fate == GT_FATE_RUNNING;
-    process->was_cut_short = assembler->image.fate != GT_FATE_LEFT || is_owed_times;
+    if (fate == GT_FATE_STOPPED)
+        drop_interrupted_waits(process);
+    if (fate == GT_FATE_STOPPED && owed.count &&
+        process->end_ns - owed.first_call_ns <= IN_FLIGHT_NS) {
+        gt_trace_note(assembler->trace, GT_NOTE_INFO,
+                      "a signal stopped process %" PRId64 " with work in flight, so its last %s "
+                      "kernels and copies are counted and not timed",
+                      process->pid, gt_show_count(owed.count).text);
+        owed.count = 0;
+    }
+    process->is_running = fate == GT_FATE_RUNNING;
+    process->was_cut_short = owed.count || (fate != GT_FATE_LEFT && fate != GT_FATE_STOPPED);
     GT_EACH (wait, &process->waits)
         process->was_cut_short |= (wait->flags & GT_WAIT_UNFINISHED) != 0;
 }
@@ -202,12 +225,12 @@ static void end_image(struct gt_sink *sink) {
     struct assembler *assembler = assembler_of(sink);
     struct gt_process *process = assembler->definitions.process;
     begin_thread(sink, ~assembler->tid);
-    bool is_owed_times = gt_join_finish(&assembler->joiner);
+    struct gt_owed owed = gt_join_finish(&assembler->joiner);
     gt_intervals_finish(&assembler->intervals);
     gt_map_free(&assembler->sample_places);
     gt_process_finish(process);
     set_totals(assembler);
-    set_ending(assembler, is_owed_times);
+    set_ending(assembler, owed);
     GT_EACH (note, &assembler->definitions.notes) {
         if (has_gpu_work(process) || note->kind == GT_NOTE_INCOMPLETE)
             add_note(assembler->trace, note);

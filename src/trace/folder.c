@@ -59,12 +59,13 @@ static bool was_replaced(const struct gt_folder_images *images,
     return false;
 }
 
-static bool ended_willingly(int64_t status) {
+static enum gt_fate fate_of_run(int64_t status) {
     if (status == GT_UNKNOWN)
-        return false;
+        return GT_FATE_UNKNOWN;
     int64_t signal = status - SIGNAL_STATUS;
-    return signal <= 0 || signal >= NSIG || signal == SIGINT || signal == SIGTERM ||
-           signal == SIGHUP;
+    if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP)
+        return GT_FATE_STOPPED;
+    return signal > 0 && signal < NSIG ? GT_FATE_UNKNOWN : GT_FATE_LEFT;
 }
 
 static enum gt_fate fate_of(const struct gt_folder_images *images,
@@ -73,16 +74,18 @@ static enum gt_fate fate_of(const struct gt_folder_images *images,
         return GT_FATE_LEFT;
     if (found->image.pid != run->pid && gt_image_is_running(&found->image))
         return GT_FATE_RUNNING;
-    return ended_willingly(run->status) ? GT_FATE_LEFT : GT_FATE_UNKNOWN;
+    return fate_of_run(run->status);
 }
 
 static void read_image(const struct gt_folder_images *images, struct gt_folder_image *found,
                        const struct gt_run *run, struct gt_sink *sink) {
     int descriptor = found->error.message[0] ? -1 : gt_raw_open(found->path, &found->error);
     if (descriptor >= 0) {
-        bool ended_the_run = found->image.pid == run->pid && !was_replaced(images, found);
-        gt_raw_read(descriptor, found->path, fate_of(images, found, run),
-                    ended_the_run ? run->end_ns : 0, sink, &found->error);
+        enum gt_fate fate = fate_of(images, found, run);
+        bool ended_with_run = fate == GT_FATE_STOPPED ||
+                              (found->image.pid == run->pid && !was_replaced(images, found));
+        gt_raw_read(descriptor, found->path, fate, ended_with_run ? run->end_ns : 0, sink,
+                    &found->error);
         close(descriptor);
     }
     if (found->error.message[0])

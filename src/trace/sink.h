@@ -42,7 +42,8 @@ static inline void gt_entry_copy(const struct gt_entry *entry, void *into, size_
 enum gt_fate {
     GT_FATE_UNKNOWN, // as when it was killed
     GT_FATE_RUNNING,
-    GT_FATE_LEFT, // by exec, by _exit, or on a signal that asks a program to stop
+    GT_FATE_LEFT,    // by exec or by _exit
+    GT_FATE_STOPPED, // the run ended on Ctrl-C, SIGTERM or SIGHUP
 };
 
 struct gt_image {

@@ -172,24 +172,27 @@ void gt_join_span(struct gt_work_joiner *joiner, const struct gt_rec_span *span)
     work->duration_ns = (uint64_t)duration_ns;
 }
 
-bool gt_join_finish(struct gt_work_joiner *joiner) {
+struct gt_owed gt_join_finish(struct gt_work_joiner *joiner) {
     struct gt_process *process = joiner->definitions->process;
     gt_links_free(&joiner->links);
     gt_matcher_free(&joiner->matcher);
-    // A call that was timed as a whole owes nothing for its kernels.
-    bool *is_covered = gt_alloc(process->calls.count, sizeof *is_covered), is_owed = false;
+    struct gt_owed owed = {.first_call_ns = INT64_MAX};
+    // A call that was timed as a whole owes nothing for its kernels. Such spans are the last works.
+    bool *is_covered = gt_alloc(process->calls.count, sizeof *is_covered);
     for (size_t i = process->works.count; i-- > 0;) {
         struct gt_work *work = &process->works.items[i];
         if (work->call == GT_NONE)
             continue;
-        if (!gt_work_has_span(work))
-            is_owed |= process->calls.items[work->call].flags & GT_CALL_GPU_TIMED &&
-                       !is_covered[work->call];
-        else if (!gt_work_is_timed(work))
+        const struct gt_call *call = &process->calls.items[work->call];
+        if (gt_work_is_timed(work)) {
+            is_covered[work->call] |= gt_site_of_work(process, work)->kind >= GT_WORK_BATCH;
+        } else if (gt_work_has_span(work)) {
             work->duration_ns = 0;
-        else if (gt_site_of_work(process, work)->kind >= GT_WORK_BATCH)
-            is_covered[work->call] = true;
+        } else if (call->flags & GT_CALL_GPU_TIMED && !is_covered[work->call]) {
+            owed.count++;
+            owed.first_call_ns = GT_MIN(owed.first_call_ns, call->start_ns);
+        }
     }
     free(is_covered);
-    return is_owed;
+    return owed;
 }

@@ -26,5 +26,10 @@ void gt_join_work(struct gt_work_joiner *joiner, const struct gt_rec_work *work,
 
 void gt_join_span(struct gt_work_joiner *joiner, const struct gt_rec_span *span);
 
-// Frees the joiner's tables. Returns whether any call's spans are still due.
-bool gt_join_finish(struct gt_work_joiner *joiner);
+// The work whose spans were due and never came.
+struct gt_owed {
+    int64_t count, first_call_ns;
+};
+
+// Frees the joiner's tables.
+struct gt_owed gt_join_finish(struct gt_work_joiner *joiner);

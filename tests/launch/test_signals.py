@@ -5,6 +5,7 @@ import pty
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from harness import BUILD, GPUTALLY, gputally, program, report, run
@@ -62,7 +63,15 @@ def test_ctrl_c_on_a_server_gives_a_whole_trace():
     assert launcher.returncode == 128 + signal.SIGINT
     summary = report()
     assert summary["complete"]
-    assert summary["gpu"]["timed_dispatches"] == summary["counters"]["dispatches"] > 0
+    assert summary["counters"]["dispatches"] >= 40
+
+
+def test_ctrl_c_on_a_hang_names_the_wait():
+    with start(program("scripted"), "launch", "stuck", "hang") as launcher:
+        assert launcher.stdout.readline() == "hanging\n"
+        time.sleep(1.1)  # a younger wait was only interrupted
+        launcher.terminate()
+    assert len(report(status=3)["unfinished"]["waits"]) == 1
 
 
 def test_inherited_dispositions_and_mask_are_kept():
