@@ -1,0 +1,1 @@
+gt_part(timeline gt_analyse)
