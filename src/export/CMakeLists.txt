@@ -1,0 +1,1 @@
+gt_part(export gt_timeline)
