@@ -1,0 +1,114 @@
+// Users' text reaches the page only inside JSON and blobs, never as markup. The policy then allows
+// the page's own script and style and nothing else, so it cannot load or send anything.
+#include "page/page.h"
+
+#include "output/output.h"
+#include "page/drawing.h"
+#include "page/figures.h"
+#include "page/step_chart.h"
+
+extern const unsigned char gt_page_head[], gt_page_script[]; // made by Bundle.cmake
+
+typedef GT_VEC(struct gt_drawing) drawing_list;
+
+static size_t weight_of(const struct gt_view *view) {
+    const struct gt_process *process = view->process;
+    return 1 + process->calls.count + process->works.count + process->waits.count +
+           process->ranges.count;
+}
+
+// Mostly by size, but a small process must not be cut for the sake of a huge one.
+static double share_of(const struct gt_scene *scene, const struct gt_view *view) {
+    size_t total = 0;
+    GT_EACH (other, &scene->views)
+        total += weight_of(other);
+    return 0.95 * (double)weight_of(view) / (double)total + 0.05 / (double)scene->views.count;
+}
+
+static void put_words(struct gt_json *json, const struct gt_verdict *verdict) {
+    gt_json_string(json, "bound_words", gt_bound_words(verdict->bound));
+    gt_json_begin_object(json, "part_words");
+    for (int part = 0; part < GT_PART_COUNT; part++)
+        gt_json_string(json, gt_part_name(part), gt_part_words(part));
+    gt_json_end_object(json);
+}
+
+// All that the page needs of one trace besides its report.
+static void put_run(struct gt_json *json, const struct gt_report *report, const char *name,
+                    double share, drawing_list *drawings) {
+    struct gt_scene scene;
+    struct gt_namer namer;
+    gt_scene_init(&scene, report);
+    gt_namer_init(&namer, report);
+    gt_json_begin_object(json, NULL);
+    gt_json_string(json, "name", name);
+    put_words(json, &report->main->verdict);
+    gt_json_figures(json, report);
+
+    size_t first_drawing = drawings->count;
+    gt_json_begin_array(json, "drawings");
+    GT_EACH (view, &scene.views) {
+        GT_PUSH(drawings, (struct gt_drawing){0});
+        gt_draw(GT_LAST(drawings), &namer, view, share * share_of(&scene, view));
+        gt_json_drawing(json, GT_LAST(drawings), report->kernels.count, drawings->count - 1);
+    }
+    gt_json_end_array(json);
+
+    for (size_t i = 0; i < scene.views.count; i++) {
+        if (&report->processes.items[i] != report->main)
+            continue;
+        gt_json_int(json, "main", (int64_t)i);
+        gt_json_step_bars(json, &scene.views.items[i]);
+        const struct gt_view *drawn = &drawings->items[first_drawing + i].view;
+        gt_json_typical_step(json, drawn, report->main->summary.wall_ns.median);
+        gt_json_steady_span(json, drawn);
+    }
+    gt_json_end_object(json);
+    gt_namer_free(&namer);
+    gt_scene_free(&scene);
+}
+
+static struct gt_json *begin_data(FILE *out, const char *id) {
+    fprintf(out, "<script type=\"application/json\" id=\"%s\">", id);
+    return gt_json_open(out, false);
+}
+
+static void end_data(FILE *out, struct gt_json *json) {
+    gt_json_close(json);
+    fputs("</script>\n", out);
+}
+
+static void write_runs(FILE *out, const struct gt_report *const *reports, const char *const *names,
+                       size_t count) {
+    drawing_list drawings = {0};
+    struct gt_json *json = begin_data(out, "runs");
+    gt_json_begin_array(json, NULL);
+    for (size_t i = 0; i < count; i++)
+        put_run(json, reports[i], names[i], 1.0 / (double)count, &drawings);
+    gt_json_end_array(json);
+    end_data(out, json);
+    for (size_t i = 0; i < drawings.count; i++) {
+        gt_write_drawing_blobs(out, &drawings.items[i], i);
+        gt_drawing_free(&drawings.items[i]);
+    }
+    GT_VEC_FREE(&drawings);
+    fprintf(out, "<script type=\"module\">%s</script>\n</body>\n</html>\n", gt_page_script);
+}
+
+void gt_write_report_page(FILE *out, const struct gt_report *report, const char *name) {
+    fputs((const char *)gt_page_head, out);
+    struct gt_json *json = begin_data(out, "report");
+    gt_json_report(json, NULL, report);
+    end_data(out, json);
+    write_runs(out, &report, &name, 1);
+}
+
+void gt_write_diff_page(FILE *out, const struct gt_diff *diff, const char *a_name,
+                        const char *b_name) {
+    fputs((const char *)gt_page_head, out);
+    struct gt_json *json = begin_data(out, "diff");
+    gt_json_diff(json, NULL, diff);
+    end_data(out, json);
+    write_runs(out, (const struct gt_report *[]){diff->a, diff->b},
+               (const char *[]){a_name, b_name}, 2);
+}

@@ -1,0 +1,106 @@
+// The smaller tables of a report: processes, ranges, waits, copies and other programs.
+import { card, el } from "./dom.js";
+import { isKnown, shortened, showCount, showDuration, showSize } from "./format.js";
+import { figureColumn, knownColumns, shareColumn, Table, textColumn } from "./table.js";
+
+function nameColumn(title, nameOf) {
+  const cell = (item) => {
+    const name = shortened(nameOf(item), 500);
+    return el("span.titled", null, el("span.name", { title: name }, name));
+  };
+  return textColumn(title, nameOf, cell);
+}
+
+function tableCard(id, title, items, columns, ...below) {
+  if (!items.length) return null;
+  return card(id, title, null, new Table(items, knownColumns(items, columns)).element, below);
+}
+
+function nameOfProcess({ rank, pid, host, program }) {
+  const number = isKnown(rank) ? `rank ${rank}` : isKnown(pid) && `pid ${pid}`;
+  return [number, program, host].filter(Boolean).join(" · ") || "process";
+}
+
+export function processCard({ letter, report }) {
+  const { straggler } = report;
+  const working = report.processes.filter((process) => process.steps.count);
+  if (working.length < 2) return null;
+  const title = (process) => {
+    const chip = straggler && process.main && el("span.chip.warn", null, "straggler");
+    return el("span.titled", null, el("span.name", null, nameOfProcess(process)), chip);
+  };
+  const main = nameOfProcess(report.processes.find((process) => process.main));
+  const finding = straggler ? straggler.evidence : "No straggler stands out.";
+  const heading = isKnown(working[0].rank) ? "Ranks" : "Processes";
+  return tableCard(
+    `processes${letter ?? ""}`,
+    letter ? `${heading} of ${letter}` : heading,
+    working,
+    [
+      textColumn("Process", ({ rank, pid }) => rank ?? pid ?? 0, title),
+      figureColumn("Dispatches", ({ counters }) => counters.dispatches, showCount),
+      figureColumn("Waits", ({ counters }) => counters.waits, showCount),
+      figureColumn("Steps", ({ steps }) => steps.count, showCount),
+      figureColumn("Time a step", ({ steps }) => steps.median.wall_ns, showDuration),
+      figureColumn("GPU busy", ({ steps }) => steps.median.busy_ns, showDuration),
+      figureColumn("Collectives", (process) => process.collective_ns, showDuration),
+      textColumn(
+        "Bound",
+        ({ verdict }) => verdict.bound,
+        ({ verdict }) => verdict.bound ?? "unknown",
+      ),
+    ],
+    el("p.muted.small", null, `${finding} The verdict and the figures per step are for ${main}.`),
+  );
+}
+
+function groupCard(id, noun, groups) {
+  return tableCard(id, `GPU time by ${noun.toLowerCase()}`, groups, [
+    nameColumn(noun, (group) => group.name),
+    shareColumn("Share", (group) => group.share),
+    figureColumn("Total", (group) => group.total_ns, showDuration),
+    figureColumn("Pieces", (group) => group.count, showCount),
+  ]);
+}
+
+function waitCard(waits) {
+  const nameOf = ({ name, caller }) => (name ?? "wait") + (caller ? ` in ${caller}` : "");
+  return tableCard("waits", "Waits", waits, [
+    nameColumn("Call", nameOf),
+    figureColumn("Points", (wait) => wait.count, showCount),
+    figureColumn("Stalled", (wait) => wait.stalled_count, showCount),
+    figureColumn("Total", (wait) => wait.total_ns, showDuration),
+    figureColumn("Refill a step", (wait) => wait.refill_ns, showDuration),
+  ]);
+}
+
+function otherWorkCard(works) {
+  return tableCard("other-work", "Other GPU work", works, [
+    nameColumn("Name", (work) => work.name || work.kind),
+    textColumn("Kind", (work) => work.kind),
+    figureColumn("Total", (work) => work.total_ns, showDuration),
+    figureColumn("Runs", (work) => work.count, showCount),
+    figureColumn("Moved", (work) => work.size_bytes, showSize),
+  ]);
+}
+
+function neighbourCard(neighbours) {
+  return tableCard("neighbours", "Other programs on the GPU", neighbours, [
+    nameColumn("Program", ({ name, pid }) => name ?? `pid ${pid ?? "unknown"}`),
+    figureColumn("GPU busy", (neighbour) => neighbour.busy_ns, showDuration),
+    figureColumn("Intervals", (neighbour) => neighbour.interval_count, showCount),
+  ]);
+}
+
+export function breakdownCards({ report }) {
+  return el(
+    "div.pair",
+    null,
+    groupCard("labels", "Label", report.labels),
+    groupCard("ranges", "Range", report.ranges),
+    groupCard("operators", "Operator", report.operators),
+    waitCard(report.waits),
+    otherWorkCard(report.other_work),
+    neighbourCard(report.neighbours),
+  );
+}

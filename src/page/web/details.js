@@ -1,0 +1,107 @@
+// What is said of a slice: briefly under the pointer, and in full once it is selected.
+import { button, el, factList, swatch } from "./dom.js";
+import { kernelFacts } from "./figures.js";
+import {
+  counted,
+  isKnown,
+  shortened,
+  showCount,
+  showDuration,
+  showInstant,
+  showShare,
+  showSize,
+} from "./format.js";
+
+const LISTED_WORKS = 8;
+
+function nameOfSlice({ look, step }) {
+  return look.category === "step" ? `step ${step}` : look.name;
+}
+
+function sliceTitle(slice, length) {
+  const name = shortened(nameOfSlice(slice), length);
+  return [swatch(`var(--${slice.look.colour})`), el("b.name", null, name)];
+}
+
+export function summariseSlice(slice) {
+  const { look, count, duration } = slice;
+  if (count > 1) {
+    const busy = showShare(duration ? 1 - slice.idle / duration : 1);
+    return [
+      el("b", null, `${showCount(count)} slices in ${showDuration(duration)}`),
+      el("div.muted", null, `${busy} full · click to zoom in`),
+    ];
+  }
+  const facts = [look.category, look.state, look.label, look.caller].filter(Boolean);
+  const line = shortened([showDuration(duration), ...facts].join(" · "), 160);
+  return [el("div", null, sliceTitle(slice, 120)), el("div.muted", null, line)];
+}
+
+function launchFacts({ slice, launch, works }, goTo) {
+  if (slice.row.track.kind !== "calls") {
+    if (!launch) return slice.row.track.kind === "work" ? [["Launched by", "not recorded"]] : [];
+    const delayNs = slice.start - launch.start;
+    const delay = delayNs < 0 ? "before its launch: the clocks disagree" : "after its launch began";
+    return [
+      ["Launched by", button(launch.look.name, () => goTo(launch))],
+      ["Started", `${showDuration(Math.abs(delayNs))} ${delay}`],
+    ];
+  }
+  if (!launch) return [];
+  const pieces = works.filter((work) => work.look.category !== "batch");
+  const timed = pieces.length ? pieces : works;
+  const totalNs = timed.reduce((sum, work) => sum + work.duration, 0);
+  const sum = `${counted(timed.length, "piece")}, ${showDuration(totalNs)}`;
+  return [["GPU work", works.length ? sum : "none that was timed"]];
+}
+
+function workList(works, goTo) {
+  const longest = [...works].sort((a, b) => b.duration - a.duration).slice(0, LISTED_WORKS);
+  const entry = (work) => {
+    const time = el("span.muted", null, showDuration(work.duration));
+    return button([sliceTitle(work, 48), time], () => goTo(work));
+  };
+  const rest = works.length - longest.length;
+  return el(
+    "div.works",
+    null,
+    longest.sort((a, b) => a.start - b.start).map(entry),
+    rest > 0 && el("span.muted", null, `and ${showCount(rest)} shorter`),
+  );
+}
+
+/** `goTo` selects another slice, and `showKernel` opens a kernel's row in its table. */
+export function describeSelection(selection, goTo, showKernel) {
+  const { slice, works } = selection;
+  const { look, row } = slice;
+  const { kernel } = look;
+  const sized = (bytes) => isKnown(bytes) && showSize(bytes);
+  const facts = [
+    ["Duration", showDuration(slice.duration)],
+    ["Start", showInstant(slice.start, 1)],
+    [row.track.device === null ? "Thread" : "Queue", look.category !== "step" && row.track.title],
+    [
+      "Step",
+      look.category !== "step" && (slice.step ? showCount(slice.step) : "outside the steps"),
+    ],
+    ["Called from", look.caller],
+    ["Label", look.label],
+    ["Grid", look.grid],
+    ["Block", look.block],
+    ["Dynamic shared", sized(look.dynamic_shared_bytes)],
+    ["Size", sized(look.size_bytes)],
+    ...launchFacts(selection, goTo),
+    ...(kernel ? kernelFacts(kernel) : []),
+  ];
+  return [
+    el(
+      "h3",
+      null,
+      sliceTitle(slice, 400),
+      [look.category, look.state].map((word) => word && el("span.chip", null, word)),
+      kernel && button("Kernel details", () => showKernel(kernel)),
+    ),
+    factList(facts),
+    row.track.kind === "calls" && works.length > 0 && workList(works, goTo),
+  ];
+}

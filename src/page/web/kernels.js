@@ -1,0 +1,76 @@
+// The table of a run's kernels, and what an opened row says.
+import { button, card, el, factList, swatch } from "./dom.js";
+import { describeVariants, mostOf, occupancyOf } from "./figures.js";
+import { shortened, showCount, showDuration, showShare } from "./format.js";
+import { hasSteps } from "./summary.js";
+import { figureColumn, knownColumns, shareColumn, Table, textColumn } from "./table.js";
+
+export function kernelTitle(kernel, ...chips) {
+  const name = el("span.name", { title: shortened(kernel.name, 500) }, kernel.short_name);
+  return el("span.titled", null, swatch(`var(--${kernel.colour})`), name, chips);
+}
+
+export function spillChip(kernel) {
+  const spills = mostOf(kernel, "spill_instructions") || mostOf(kernel, "spill_bytes");
+  return spills > 0 && el("span.chip.bad", null, "spills");
+}
+
+export function searchedText(kernel) {
+  return `${kernel.short_name} ${kernel.name}`;
+}
+
+export function signatureOf(kernel) {
+  return kernel.name !== kernel.short_name && el("p.name.signature", { tabindex: 0 }, kernel.name);
+}
+
+export function describeKernel(kernel, { timeline, source }) {
+  const isPartlyTimed = kernel.timed_count < kernel.count;
+  const actions = [
+    timeline.longestRunOf(kernel) &&
+      button("Show its longest run", () => timeline.showLongestRun(kernel)),
+    source.has(kernel) && button("Show its source", () => source.show(kernel)),
+  ].filter(Boolean);
+  return [
+    factList([
+      ["Runs", showCount(kernel.count)],
+      ["Timed", isPartlyTimed && showCount(kernel.timed_count)],
+      ["Shortest", showDuration(kernel.min_ns)],
+      ["Mean", showDuration(kernel.mean_ns)],
+      ["Longest", showDuration(kernel.max_ns)],
+      ["Time a step", showDuration(kernel.step_ns)],
+    ]),
+    describeVariants(kernel),
+    actions.length > 0 && el("div.tools", null, actions),
+  ];
+}
+
+export function tableOfKernelsCard(table, timeline, itemOf, ...below) {
+  timeline.onShowKernel = (kernel) => table.reveal(itemOf(kernel));
+  return card("kernels", "Kernels", table.search, table.element, below);
+}
+
+export function kernelCard(run, views) {
+  const { kernels } = run.report;
+  if (!kernels.length) return null;
+  const titled = (kernel) => kernelTitle(kernel, spillChip(kernel));
+  const perStep = (kernel) => (hasSteps(run.report) ? kernel.count_per_step : null);
+  const columns = knownColumns(kernels, [
+    textColumn("Kernel", (kernel) => kernel.short_name, titled),
+    shareColumn(
+      "Share",
+      (kernel) => kernel.share,
+      (kernel) => `var(--${kernel.colour})`,
+    ),
+    figureColumn("Total", (kernel) => kernel.total_ns, showDuration),
+    figureColumn("Runs", (kernel) => kernel.count, showCount),
+    figureColumn("A step", perStep, showCount),
+    figureColumn("Mean", (kernel) => kernel.mean_ns, showDuration),
+    figureColumn("Registers", (kernel) => mostOf(kernel, "registers"), showCount),
+    figureColumn("Spills", (kernel) => mostOf(kernel, "spill_instructions"), showCount),
+    figureColumn("Occupancy", occupancyOf, showShare),
+  ]);
+  const describe = (kernel) => [signatureOf(kernel), describeKernel(kernel, views)];
+  const table = new Table(kernels, columns, { describe, textOf: searchedText, noun: "kernels" });
+  const notes = run.figure_notes.map((note) => el("p.muted.small", null, note));
+  return tableOfKernelsCard(table, views.timeline, (kernel) => kernel, notes);
+}

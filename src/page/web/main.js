@@ -1,0 +1,104 @@
+// Builds the page from the JSON that page.c embeds: a report, or a diff of two.
+import { breakdownCards, processCard } from "./breakdowns.js";
+import { diffTiles, diffVerdict, kernelChangeCard, runHeading } from "./diff.js";
+import { button, card, el, printable } from "./dom.js";
+import { attachFigures } from "./figures.js";
+import { kernelCard } from "./kernels.js";
+import { SourceView } from "./source.js";
+import { chartCeiling, chartLegend, hasStepTimes, StepChart } from "./steps.js";
+import {
+  counterTiles,
+  hasSteps,
+  reportVerdict,
+  runSubtitle,
+  runTitle,
+  warningNotes,
+} from "./summary.js";
+import { colourKernels, startTheme } from "./theme.js";
+import { Timeline } from "./timeline.js";
+
+function embedded(id) {
+  return document.getElementById(id)?.textContent;
+}
+
+function masthead(kind, title, subtitles) {
+  document.title = printable(`${title} · gputally ${kind}`);
+  const brand = el("p.brand", null, `gputally ${kind}`);
+  const words = el("div", null, brand, el("h1", null, title), subtitles);
+  return el("header.masthead", null, words, startTheme());
+}
+
+function stepCard(runs, timeline) {
+  const charted = runs.filter((run) => hasSteps(run.report) && hasStepTimes(run));
+  if (!charted.length) return null;
+  const ceilingNs = chartCeiling(charted);
+  const chart = (run) => [
+    run.letter && runHeading(run),
+    new StepChart(run, ceilingNs, timeline).element,
+  ];
+  return card("steps", "Time per step", chartLegend(), charted.map(chart));
+}
+
+function colophon(kind) {
+  const save = () => {
+    const href = URL.createObjectURL(new Blob([embedded(kind)], { type: "application/json" }));
+    el("a", { href, download: `${kind}.json` }).click();
+  };
+  const maker = document.querySelector("meta[name=generator]").content;
+  const text = `Made by ${maker}. This file holds all its data and uses no network.`;
+  return el("footer", null, el("span", null, text), button("Save the JSON", save));
+}
+
+function reportParts([run], views) {
+  return [
+    masthead("report", runTitle(run), el("p.muted", null, runSubtitle(run))),
+    el("div.notes", { id: "warnings" }, warningNotes(run)),
+    reportVerdict(run),
+    counterTiles(run),
+    processCard(run),
+    run.report.steps.count > 0 && views.timeline.element,
+    stepCard([run], views.timeline),
+    kernelCard(run, views),
+    views.source.element,
+    breakdownCards(run),
+    colophon("report"),
+  ];
+}
+
+function diffParts(runs, views, diff) {
+  const describe = (run) => {
+    const facts = [run.report.command && runTitle(run), runSubtitle(run)].filter(Boolean);
+    return el("p.muted", null, el("b", null, run.letter), " ", facts.join(" · "));
+  };
+  const warnings = diff.warnings.map((text) => el("p.note.warn", null, text));
+  return [
+    masthead("diff", runs.map(({ name }) => name).join(" → "), runs.map(describe)),
+    el("div.notes", { id: "warnings" }, warnings, runs.map(warningNotes)),
+    diffVerdict(diff, runs),
+    diffTiles(runs),
+    views.timeline.element,
+    stepCard(runs, views.timeline),
+    kernelChangeCard(diff, runs, views),
+    views.source.element,
+    runs.map(processCard),
+    colophon("diff"),
+  ];
+}
+
+function buildPage() {
+  const diff = JSON.parse(embedded("diff") ?? "null");
+  const reports = diff ? [diff.a, diff.b] : [JSON.parse(embedded("report"))];
+  const runs = JSON.parse(embedded("runs"));
+  runs.forEach((run, i) => {
+    Object.assign(run, { report: reports[i], letter: diff ? "AB"[i] : null });
+    attachFigures(run);
+  });
+  colourKernels(reports.map(({ kernels }) => kernels));
+  const timeline = new Timeline(runs, (run) => diff && runHeading(run));
+  const views = { timeline, source: new SourceView(runs) };
+  document.body.append(el("main", null, (diff ? diffParts : reportParts)(runs, views, diff)));
+  timeline.start();
+  views.source.update();
+}
+
+buildPage();

@@ -1,0 +1,117 @@
+// Paints the slices of one row. Those narrower than a pixel or two are gathered into columns, so a
+// row costs the canvas at most about one rectangle a pixel.
+import { themed } from "./theme.js";
+
+const LEAST_BOX_WIDTH = 2;
+const LEAST_LABEL_WIDTH = 26;
+const SHADES = 6;
+const DIMMED = 0.16;
+const PALE_CATEGORIES = new Set(["step", "range", "operator", "label", "batch"]);
+
+export const SLICE_FONT_PX = 11;
+
+/** `text` cut to fit, in the monospace font whose characters are `characterWidth` wide. */
+export function fitted(text, width, characterWidth) {
+  const room = Math.floor(width / characterWidth);
+  return text.length <= room ? text : `${text.slice(0, Math.max(room - 1, 0))}…`;
+}
+
+export class SlicePainter {
+  /** `frame` has the context, and the `left`, `width`, `startNs` and `pixelNs` of the plot. */
+  constructor(frame, isHighlighted) {
+    Object.assign(this, frame, { isHighlighted });
+    this.cover = new Float32Array(Math.ceil(frame.width) + 1);
+    this.weight = new Float32Array(this.cover.length);
+    this.looks = new Array(this.cover.length).fill(null);
+    this.context.font = `${SLICE_FONT_PX}px ${themed("mono")}`;
+    this.characterWidth = this.context.measureText("m").width;
+  }
+
+  /** Returns whether all of the row was decoded. */
+  paint(row) {
+    const { startNs, pixelNs, width } = this;
+    const looks = row.drawing.looks;
+    const take = (columns, first, end) => {
+      const { start, duration, look, count, idle, step } = columns;
+      for (let i = first; i < end; i++) {
+        const x = (start[i] - startNs) / pixelNs;
+        const size = duration[i] / pixelNs;
+        if (size >= LEAST_BOX_WIDTH && count[i] === 1) {
+          this.box(row, Math.max(x, -1), Math.min(x + size, width + 1), looks[look[i]], step[i]);
+        } else {
+          this.gather(x, size, size ? 1 - idle[i] / duration[i] : 1, looks[look[i]]);
+        }
+      }
+    };
+    const isWhole = row.visit(startNs, startNs + width * pixelNs, pixelNs, take);
+    this.flushColumns(row);
+    this.context.globalAlpha = 1;
+    return isWhole;
+  }
+
+  box(row, from, to, look, step) {
+    const { context } = this;
+    const width = to - from;
+    const height = row.height - 1;
+    const alpha = this.isHighlighted && !this.isHighlighted(look) ? DIMMED : 1;
+    context.globalAlpha = alpha;
+    context.fillStyle = themed(look.colour);
+    if (width > 8 && height > 8) {
+      context.beginPath();
+      context.roundRect(this.left + from, row.y, width - 0.75, height, 2.5);
+      context.fill();
+    } else {
+      context.fillRect(this.left + from, row.y, width - 0.4, height);
+    }
+    if (width < LEAST_LABEL_WIDTH || height < SLICE_FONT_PX) return;
+    const text = look.category === "step" ? stepLabel(look, step, width) : look.name;
+    context.globalAlpha = Math.max(alpha, 0.4);
+    context.fillStyle = themed(PALE_CATEGORIES.has(look.category) || alpha < 1 ? "text" : "ink");
+    const label = fitted(text, width - 8, this.characterWidth);
+    context.fillText(label, this.left + from + 4, row.y + height / 2 + 0.5);
+  }
+
+  // A column takes the colour of the largest thing in it; a highlighted thing beats all others.
+  gather(x, size, density, look) {
+    const { cover, weight, looks } = this;
+    const bonus = this.isHighlighted?.(look) ? 2 : 0;
+    const last = Math.min(Math.floor(x + size), cover.length - 1);
+    for (let column = Math.max(Math.floor(x), 0); column <= last; column++) {
+      const share = (Math.min(x + size, column + 1) - Math.max(x, column)) * density;
+      cover[column] += share;
+      if (share + bonus >= weight[column]) {
+        weight[column] = share + bonus;
+        looks[column] = look;
+      }
+    }
+  }
+
+  // Even the briefest slice leaves a mark; the rest of the shade shows how full the column is.
+  flushColumns(row) {
+    const { context, cover, weight, looks } = this;
+    let run = { from: 0, colour: null, alpha: 0 };
+    for (let column = 0; column <= cover.length; column++) {
+      const colour = looks[column]?.colour ?? null;
+      let alpha = 0;
+      if (colour) {
+        alpha = 0.35 + (0.65 * Math.ceil(Math.min(cover[column], 1) * SHADES)) / SHADES;
+        if (this.isHighlighted) alpha = weight[column] >= 2 ? 1 : alpha * DIMMED;
+      }
+      if (colour === run.colour && alpha === run.alpha) continue;
+      if (run.colour) {
+        context.globalAlpha = run.alpha;
+        context.fillStyle = themed(run.colour);
+        context.fillRect(this.left + run.from, row.y, column - run.from, row.height - 1);
+      }
+      run = { from: column, colour, alpha };
+    }
+    cover.fill(0);
+    weight.fill(0);
+    looks.fill(null);
+  }
+}
+
+function stepLabel(look, step, width) {
+  if (width < 90) return String(step);
+  return look.state === "steady" || width < 180 ? `step ${step}` : `step ${step} (${look.state})`;
+}

@@ -1,0 +1,62 @@
+// Where each track and row of a pane lies, from the top: steps, then host threads, then GPU queues.
+import { printable } from "./dom.js";
+
+const ROW_HEIGHTS = { steps: 18, ranges: 17, calls: 20, labels: 17, batches: 14, work: 26 };
+const OVERLAP_ROW_HEIGHT = 17;
+const THIN_ROW_HEIGHT = 4;
+const MOST_TALL_ROWS = 8;
+const HEADING_HEIGHT = 22;
+const TRACK_GAP = 5;
+
+/** A track of many rows starts out thin, with every row still drawn. */
+export function isThin(track) {
+  return track.isThin ?? track.rows.length > MOST_TALL_ROWS;
+}
+
+export function canFold(track) {
+  return track.rows.length > 2;
+}
+
+function headingOf(track) {
+  if (track.kind === "steps") return null;
+  if (track.device === null) return "Host";
+  return track.device ? `GPU · ${printable(track.device)}` : "GPU";
+}
+
+function rowHeightOf(track) {
+  if (isThin(track)) return THIN_ROW_HEIGHT;
+  return track.kind === "work" && canFold(track) ? OVERLAP_ROW_HEIGHT : ROW_HEIGHTS[track.kind];
+}
+
+function titleOf({ title, pid }) {
+  return printable(pid === null ? title : `${title} · pid ${pid}`);
+}
+
+/** Sets `y` and `height` on drawings, tracks and rows, and returns the bands to paint. */
+export function stackUp(drawings, top) {
+  const bands = [];
+  let y = top;
+  const addHeading = (text, isProcess) => {
+    bands.push({ text, isProcess, y, height: HEADING_HEIGHT });
+    y += HEADING_HEIGHT;
+  };
+  for (const drawing of drawings) {
+    if (drawings.length > 1) addHeading(titleOf(drawing.index), true);
+    drawing.y = y;
+    y += TRACK_GAP;
+    let heading = null;
+    for (const track of drawing.tracks) {
+      if (headingOf(track) !== heading) addHeading(headingOf(track), false);
+      heading = headingOf(track);
+      const height = rowHeightOf(track);
+      track.rows.forEach((row, i) => {
+        Object.assign(row, { y: y + i * height, height });
+      });
+      const band = { track, y, height: Math.max(track.rows.length * height, 14) };
+      bands.push(band);
+      y += band.height + TRACK_GAP;
+    }
+    drawing.height = y - drawing.y;
+  }
+  return { bands, height: y + TRACK_GAP };
+}

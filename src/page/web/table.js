@@ -1,0 +1,126 @@
+// A table that sorts by any column, filters by name, and opens a row to say more.
+import { button, el, fill } from "./dom.js";
+import { isKnown, showCount, showShare, UNKNOWN } from "./format.js";
+
+const FIRST_ROWS = 12;
+const MORE_ROWS = 200;
+
+/** A column of figures. `value` gives the number, which may be null. */
+export function figureColumn(title, value, show) {
+  return { title, value, cell: (item) => show(value(item)), isFigure: true };
+}
+
+export function shareColumn(title, value, colourOf = () => "var(--accent)") {
+  const bar = (item) => {
+    const style = { width: `${value(item) * 100}%`, background: colourOf(item) };
+    return el("span.meter", { "aria-hidden": "true" }, el("span", { style }));
+  };
+  const cell = (item) => (isKnown(value(item)) ? [bar(item), showShare(value(item))] : UNKNOWN);
+  return { title, value, cell, isFigure: true };
+}
+
+export function textColumn(title, value, cell = value) {
+  return { title, value, cell, isFigure: false };
+}
+
+/** Less those columns of which nothing is known. */
+export function knownColumns(items, columns) {
+  return columns.filter((column) => items.some((item) => isKnown(column.value(item))));
+}
+
+export class Table {
+  /** `describe(item)` fills an opened row; `textOf(item)` is what the search looks through. */
+  constructor(items, columns, { describe, textOf, noun } = {}) {
+    Object.assign(this, { items, columns, describe, textOf });
+    this.limit = FIRST_ROWS;
+    this.opened = new Set();
+    this.order = null;
+    this.headings = columns.map((column) => {
+      const sort = button(column.title, () => this.sortBy(column));
+      return el(column.isFigure ? "th.figure" : "th", { scope: "col" }, sort);
+    });
+    this.body = el("tbody");
+    this.footer = el("p.more");
+    const head = el("thead", null, el("tr", null, this.headings));
+    const table = el("div.table", null, el("table", null, head, this.body));
+    this.element = el("div", null, table, this.footer);
+    const label = `Search ${noun}`;
+    const attributes = { type: "search", placeholder: label, "aria-label": label };
+    this.search = textOf && el("input", { ...attributes, oninput: () => this.update() });
+    this.update();
+  }
+
+  sortBy(column) {
+    const first = column.isFigure ? -1 : 1;
+    this.order = { column, sign: this.order?.column === column ? -this.order.sign : first };
+    for (const heading of this.headings) heading.removeAttribute("aria-sort");
+    const direction = this.order.sign > 0 ? "ascending" : "descending";
+    this.headings[this.columns.indexOf(column)].setAttribute("aria-sort", direction);
+    this.update();
+  }
+
+  // What is unknown goes last either way.
+  chosen() {
+    const words = this.search?.value.toLowerCase().split(/\s+/).filter(Boolean) ?? [];
+    const matches = (item) => words.every((word) => this.textOf(item).toLowerCase().includes(word));
+    const items = this.items.filter(matches);
+    if (!this.order) return items;
+    const { column, sign } = this.order;
+    return items.sort((first, second) => {
+      const [a, b] = [column.value(first), column.value(second)];
+      if (!isKnown(a) || !isKnown(b)) return isKnown(b) - isKnown(a);
+      return sign * ((a > b) - (a < b));
+    });
+  }
+
+  rowOf(item) {
+    const isOpen = this.opened.has(item);
+    const cells = this.columns.map((column, i) => {
+      const content = column.cell(item);
+      const kind = column.isFigure ? "figure" : i ? "words" : "first";
+      const opens = i === 0 && this.describe;
+      const inside = opens
+        ? el("button", { type: "button", "aria-expanded": isOpen }, content)
+        : content;
+      return el(`td.${kind}.${content === UNKNOWN ? "muted" : ""}`, null, inside);
+    });
+    if (!this.describe) return el("tr", null, cells);
+    const onclick = () => this.setOpen(item, !isOpen);
+    const more = isOpen && el("td", { colspan: cells.length }, this.describe(item));
+    this.openers.set(item, cells[0].firstChild);
+    return [el("tr.opens", { onclick }, cells), more && el("tr.opened", null, more)];
+  }
+
+  update() {
+    const items = this.chosen();
+    const shown = items.slice(0, this.limit);
+    this.openers = new Map();
+    fill(
+      this.body,
+      shown.map((item) => this.rowOf(item)),
+    );
+    const showMore = () => {
+      this.limit += MORE_ROWS;
+      this.update();
+    };
+    const hidden = items.length - shown.length;
+    const more = button(`Show ${showCount(Math.min(hidden, MORE_ROWS))} more`, showMore);
+    const count = `${showCount(shown.length)} of ${showCount(items.length)}`;
+    fill(this.footer, !items.length && "Nothing matches.", hidden > 0 && [count, more]);
+  }
+
+  setOpen(item, isOpen) {
+    if (isOpen) this.opened.add(item);
+    else this.opened.delete(item);
+    this.update();
+    this.openers.get(item).focus({ preventScroll: true });
+  }
+
+  /** Opens an item's row and scrolls to it, whatever the search and the limit hide. */
+  reveal(item) {
+    if (this.search) this.search.value = "";
+    this.limit = Math.max(this.limit, this.chosen().indexOf(item) + 1);
+    this.setOpen(item, true);
+    this.openers.get(item).scrollIntoView({ block: "center" });
+  }
+}

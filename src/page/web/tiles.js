@@ -1,0 +1,184 @@
+// One process's timeline, decoded a tile at a time as it comes into view. tiles.h has the design.
+import { blobsIn, decodeTile, inflate } from "./blobs.js";
+import { printable } from "./dom.js";
+import { kernelColour } from "./theme.js";
+
+const KEPT_TILES = 400;
+const KEPT_AT_LEAST_MS = 2000;
+const LINKED_TILE_LIMIT = 32;
+
+function firstAbove(sorted, value) {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle] > value) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** Slices that lie side by side. */
+class Row {
+  constructor(drawing, track, top) {
+    Object.assign(this, { drawing, track, top });
+  }
+
+  /**
+   * Calls `take(columns, first, end)` for what is decoded between two times, in as much detail as
+   * `pixelNs` can show, and asks for what is missing. Returns whether nothing was.
+   */
+  visit(startNs, endNs, pixelNs, take) {
+    const isInView = (tile) => tile.end >= startNs && tile.start <= endNs;
+    const isFineEnough = (tile) => tile.blockNs <= pixelNs || !tile.children.length;
+    const inViewUnder = (tile) => tile.children.map((n) => this.drawing.tile(n)).filter(isInView);
+    const request = (tile) =>
+      isFineEnough(tile)
+        ? this.drawing.request(tile)
+        : inViewUnder(tile).map(request).every(Boolean);
+    const use = (tile) => {
+      // A coarser tile stands in while the finer ones load.
+      if (!isFineEnough(tile) && (request(tile) || !tile.columns)) {
+        inViewUnder(tile).forEach(use);
+      } else if (tile.columns) {
+        const { reach, start } = tile.columns;
+        take(tile.columns, firstAbove(reach, startNs - 1), firstAbove(start, endNs));
+      }
+    };
+    const top = this.drawing.tile(this.top);
+    if (!isInView(top)) return true;
+    use(top);
+    return request(top);
+  }
+
+  leaves(accepts, tile = this.drawing.tile(this.top)) {
+    if (!accepts(tile)) return [];
+    if (!tile.children.length) return [tile];
+    return tile.children.flatMap((number) => this.leaves(accepts, this.drawing.tile(number)));
+  }
+
+  sliceAt(columns, i) {
+    const [start, duration] = [columns.start[i], columns.duration[i]];
+    return {
+      row: this,
+      start,
+      duration,
+      end: start + duration,
+      look: this.drawing.looks[columns.look[i]],
+      link: columns.link[i],
+      step: columns.step[i],
+      count: columns.count[i],
+      idle: columns.idle[i],
+    };
+  }
+
+  /** The first slice that starts after a time, or with `direction` -1 the last before it. */
+  async neighbour(timeNs, direction) {
+    const leaves = this.leaves((tile) => (direction > 0 ? tile.end > timeNs : tile.start < timeNs));
+    for (const tile of direction > 0 ? leaves : leaves.reverse()) {
+      const columns = await this.drawing.load(tile);
+      const i =
+        direction > 0
+          ? firstAbove(columns.start, timeNs)
+          : firstAbove(columns.start, timeNs - 0.5) - 1;
+      if (i >= 0 && i < columns.length) return this.sliceAt(columns, i);
+    }
+    return null;
+  }
+
+  async nearest(timeNs) {
+    const before = await this.neighbour(timeNs + 0.5, -1);
+    const after = await this.neighbour(timeNs, 1);
+    return !after || (before && timeNs - before.end <= after.start - timeNs) ? before : after;
+  }
+
+  async linked(link) {
+    const leaves = this.leaves((tile) => tile.leastLink <= link && link <= tile.mostLink);
+    const found = [];
+    for (const tile of leaves.slice(0, LINKED_TILE_LIMIT)) {
+      const columns = await this.drawing.load(tile);
+      for (let i = 0; i < columns.length; i++) {
+        if (columns.link[i] === link) found.push(this.sliceAt(columns, i));
+      }
+    }
+    return found;
+  }
+}
+
+export class Drawing {
+  /** `onLoad` is called, with any error, whenever a requested tile settles. */
+  constructor(index, kernels, onLoad) {
+    Object.assign(this, { index, kernels, onLoad });
+    this.tiles = [];
+    this.decoded = new Set();
+    this.looks = [];
+    this.lookLoads = [];
+    this.tracks = index.tracks.map((fields) => {
+      const track = { ...fields, title: printable(fields.title) };
+      track.rows = fields.rows.map((top) => new Row(this, track, top));
+      return track;
+    });
+  }
+
+  rowsOf(...kinds) {
+    return this.tracks.filter(({ kind }) => kinds.includes(kind)).flatMap(({ rows }) => rows);
+  }
+
+  tile(number) {
+    if (!this.tiles[number]) {
+      const [start, end, blockNs, leastLink, mostLink, ...children] = this.index.tiles[number];
+      this.tiles[number] = { number, start, end, blockNs, leastLink, mostLink, children };
+    }
+    return this.tiles[number];
+  }
+
+  /** Whether a tile is decoded. If not, it soon is. */
+  request(tile) {
+    tile.usedAt = performance.now();
+    if (!tile.loading) this.load(tile).catch(this.onLoad);
+    return Boolean(tile.columns);
+  }
+
+  load(tile) {
+    tile.loading ??= this.decode(tile);
+    return tile.loading;
+  }
+
+  async decode(tile) {
+    const blob = blobsIn(`tiles-${this.index.number}`)[tile.number];
+    const columns = decodeTile(await inflate(blob), tile.start);
+    const lookBlobs = new Set(columns.look.map((look) => look / this.index.looks_per_blob));
+    for (const number of lookBlobs) this.lookLoads[number] ??= this.loadLooks(number);
+    await Promise.all([...lookBlobs].map((number) => this.lookLoads[number]));
+    this.forgetOldTiles();
+    Object.assign(tile, { columns, usedAt: performance.now() });
+    this.decoded.add(tile);
+    this.onLoad();
+    return columns;
+  }
+
+  forgetOldTiles() {
+    for (const tile of this.decoded) {
+      if (this.decoded.size < KEPT_TILES) return;
+      if (performance.now() - tile.usedAt < KEPT_AT_LEAST_MS) continue;
+      tile.columns = tile.loading = null;
+      this.decoded.delete(tile);
+    }
+  }
+
+  async loadLooks(number) {
+    const bytes = await inflate(blobsIn(`looks-${this.index.number}`)[number]);
+    JSON.parse(new TextDecoder().decode(bytes)).forEach((look, i) => {
+      const place = number * this.index.looks_per_blob + i;
+      look.name = printable(look.name);
+      look.kernel = this.kernels[look.kernel];
+      look.colour = look.kernel?.colour ?? colourOfLook(look, place);
+      this.looks[place] = look;
+    });
+  }
+}
+
+function colourOfLook({ category, state }, place) {
+  if (category === "kernel" || category === "pass") return kernelColour(place);
+  if (category === "step" && state !== "steady") return "slice-apart";
+  return `slice-${category}`;
+}
