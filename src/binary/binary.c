@@ -25,7 +25,7 @@ bool gt_scan_read(const struct gt_scan *scan, uint64_t offset, void *into, size_
 }
 
 void gt_scan_damage(struct gt_scan *scan, const char *format, ...) {
-    if (scan->census->damaged_count++)
+    if (scan->is_guessing || scan->census->damaged_count++)
         return;
     struct gt_error *damage = &scan->census->first_damage;
     va_list arguments;
@@ -89,30 +89,47 @@ static void scan_fatbins(struct gt_scan *scan, uint64_t at, uint64_t limit) {
         uint64_t end = gt_scan_fatbin(scan, at, limit);
         at = end ? end : at + 1;
     }
-    if (!is_padding && !scan->is_guessing)
+    if (!is_padding)
         gt_scan_damage(scan, "a fatbin's header is damaged");
 }
 
-// Returns whether there is a section of that name.
-static bool scan_sections(struct gt_scan *scan, Elf *elf, const char *wanted, uint64_t start,
-                          uint64_t size_bytes) {
+// A program that uses the driver API keeps its fatbins among its data.
+static void guess_at_fatbins(struct gt_scan *scan, uint64_t at, uint64_t limit) {
+    scan->is_guessing = true;
+    scan_fatbins(scan, at, limit);
+    scan->is_guessing = false;
+}
+
+// Steps to the next section that holds data, and returns its name; or NULL at the end.
+static const char *next_data_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header) {
     size_t names;
-    bool is_found = false;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (!name || strcmp(name, wanted) != 0 || header.sh_type == SHT_NOBITS)
+    while (elf_getshdrstrndx(elf, &names) == 0 && (*section = elf_nextscn(elf, *section))) {
+        if (!gelf_getshdr(*section, header) || header->sh_type != SHT_PROGBITS ||
+            (header->sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != SHF_ALLOC)
             continue;
-        is_found = true;
-        if (header.sh_offset > size_bytes || header.sh_size > size_bytes - header.sh_offset)
-            gt_scan_damage(scan, "its section %s is cut short", wanted);
-        else
-            scan_fatbins(scan, start + header.sh_offset, start + header.sh_offset + header.sh_size);
+        const char *name = elf_strptr(elf, names, header->sh_name);
+        return name ? name : "";
     }
-    return is_found;
+    return NULL;
+}
+
+static void scan_sections(struct gt_scan *scan, Elf *elf, uint64_t start, uint64_t size_bytes) {
+    static const char linked[] = ".nv_fatbin", relocatable[] = "__nv_relfatbin";
+    GElf_Shdr header;
+    const char *name, *wanted = relocatable;
+    // Where device code was linked, the relocatable copy is what went into that, and never runs.
+    for (Elf_Scn *section = NULL; (name = next_data_section(elf, &section, &header));)
+        if (strcmp(name, linked) == 0)
+            wanted = linked;
+    for (Elf_Scn *section = NULL; (name = next_data_section(elf, &section, &header));) {
+        uint64_t at = start + header.sh_offset;
+        if (header.sh_offset > size_bytes || header.sh_size > size_bytes - header.sh_offset)
+            gt_scan_damage(scan, "its section %s is cut short", name);
+        else if (strcmp(name, wanted) == 0)
+            scan_fatbins(scan, at, at + header.sh_size);
+        else if (strcmp(name, relocatable) != 0)
+            guess_at_fatbins(scan, at, at + header.sh_size);
+    }
 }
 
 static void scan_elf(struct gt_scan *scan, Elf *elf, uint64_t start, uint64_t size_bytes) {
@@ -128,14 +145,10 @@ static void scan_elf(struct gt_scan *scan, Elf *elf, uint64_t start, uint64_t si
     }
     if (header.e_shoff && (elf_getshdrnum(elf, &section_count) != 0 || !section_count))
         gt_scan_damage(scan, "its section table is damaged or cut short");
-    // Where device code was linked, the relocatable copy is what went into that, and never runs.
-    if (scan_sections(scan, elf, ".nv_fatbin", start, size_bytes) ||
-        scan_sections(scan, elf, "__nv_relfatbin", start, size_bytes))
-        return;
-    // A program that uses the driver API keeps its fatbins among its data.
-    scan->is_guessing = true;
-    scan_fatbins(scan, start, start + size_bytes);
-    scan->is_guessing = false;
+    if (section_count)
+        scan_sections(scan, elf, start, size_bytes);
+    else
+        guess_at_fatbins(scan, start, start + size_bytes);
 }
 
 static void scan_archive(struct gt_scan *scan, Elf *archive) {

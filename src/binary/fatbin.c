@@ -116,7 +116,8 @@ static void read_cubin_entry(struct gt_scan *scan, const struct entry *entry, ui
     uint8_t *fatbin = memcpy(gt_resize(NULL, size_bytes, 1), &header, sizeof header);
     if (!gt_scan_read(scan, offset, fatbin + sizeof header, header.size_bytes))
         gt_scan_damage(scan, "a fatbin is cut short");
-    else if (!unpack_here(scan, entry, fatbin + sizeof header + entry->header_bytes))
+    else if (!unpack_here(scan, entry, fatbin + sizeof header + entry->header_bytes) &&
+             !scan->is_guessing)
         unpack_with_cuobjdump(scan, entry, fatbin, size_bytes);
     free(fatbin);
 }

@@ -13,7 +13,7 @@ struct gt_scan {
     gt_cubin_visitor *visit;
     void *context;
     struct gt_binary_census *census;
-    bool is_guessing; // at fatbins that no section vouches for, so a false start is no damage
+    bool is_guessing; // at fatbins that no section vouches for, so what fails is no damage
 };
 
 // Whether the file holds all of those bytes.

@@ -1,6 +1,7 @@
 #include "inspect/show.h"
 
 #include "base/table.h"
+#include "base/text.h"
 #include "inspect/hot_lines.h"
 
 #include <inttypes.h>
@@ -141,7 +142,11 @@ static void print_table(FILE *out, const struct gt_inspection *inspection, char 
 
 static void begin_finding(FILE *out, const struct gt_inspection *inspection,
                           const struct gt_inspected *kernel, const char *label) {
-    gt_print(out, GT_BOLD, "  %s", label);
+    char *printable = gt_text_printable(label);
+    char *fitted = gt_text_fit(printable, gt_terminal_width(out) / 2);
+    gt_print(out, GT_BOLD, "  %s", fitted);
+    free(fitted);
+    free(printable);
     if (inspection->is_binary)
         fprintf(out, " (%s)", gt_show_architecture(kernel).text);
 }
@@ -191,16 +196,33 @@ static void print_remainder(FILE *out, size_t count) {
                 gt_show_count((int64_t)(count - MOST_FINDINGS)).text);
 }
 
+static int compare_flags(const void *left, const void *right) {
+    const struct gt_inspected *a = ((const struct gt_kernel_flag *)left)->kernel;
+    const struct gt_inspected *b = ((const struct gt_kernel_flag *)right)->kernel;
+    int order =
+        GT_ORDER(b->facts[GT_FACT_SPILL_INSTRUCTIONS], a->facts[GT_FACT_SPILL_INSTRUCTIONS]);
+    return order ? order : GT_ORDER(a, b);
+}
+
+// A trace's hottest kernels come first, and a binary's worst.
 static void print_flags(FILE *out, const struct gt_inspection *inspection, char *const *labels,
                         enum gt_flag_kind kind, const char *title) {
-    size_t count = 0;
-    bool lacks_lines = false;
+    GT_VEC(struct gt_kernel_flag) flags = {0};
     GT_EACH (kernel, &inspection->kernels) {
         struct gt_kernel_flag flag;
-        if (!gt_kernel_flag(kernel, kind, &flag) || !has_room(out, title, &count))
+        if (gt_kernel_flag(kernel, kind, &flag))
+            GT_PUSH(&flags, flag);
+    }
+    if (inspection->is_binary)
+        GT_SORT(&flags, compare_flags);
+    size_t count = 0;
+    bool lacks_lines = false;
+    GT_EACH (flag, &flags) {
+        const struct gt_inspected *kernel = flag->kernel;
+        if (!has_room(out, title, &count))
             continue;
         begin_finding(out, inspection, kernel, labels[kernel - inspection->kernels.items]);
-        gt_print(out, GT_PLAIN, " %s", flag.text);
+        gt_print(out, GT_PLAIN, " %s", flag->text);
         if (kind == GT_FLAG_SPILLS && !print_spill_lines(out, kernel))
             lacks_lines |= kernel->api == GT_API_CUDA;
         fputc('\n', out);
@@ -208,6 +230,7 @@ static void print_flags(FILE *out, const struct gt_inspection *inspection, char 
     print_remainder(out, count);
     if (lacks_lines)
         fputs("  Compile with -lineinfo to see the source lines that spill.\n", out);
+    GT_VEC_FREE(&flags);
 }
 
 static void print_local_arrays(FILE *out, const struct gt_inspection *inspection,

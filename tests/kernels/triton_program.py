@@ -8,7 +8,7 @@ import triton.language as tl
 
 
 @triton.jit
-def mix(x, rounds, BLOCK: tl.constexpr):  # noqa: N803 - Triton's custom
+def mix(x, rounds, BLOCK: tl.constexpr):
     places = tl.arange(0, BLOCK)
     value = tl.load(x + places)
     for _ in range(rounds):
