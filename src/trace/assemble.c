@@ -97,15 +97,15 @@ static uint32_t current_thread(struct assembler *assembler) {
 }
 
 // An event's first field is its time. One that has none comes just after its thread's latest.
-static int64_t time_of(struct assembler *assembler, const struct gt_entry *entry) {
-    if (entry->field_count && known_time(entry->fields[0]) != GT_UNKNOWN)
-        assembler->latest_ns = (int64_t)entry->fields[0];
+static int64_t time_of(struct assembler *assembler, const struct gt_wide_record *wide) {
+    if (wide->field_count && known_time(wide->fields[0]) != GT_UNKNOWN)
+        assembler->latest_ns = (int64_t)wide->fields[0];
     return assembler->latest_ns;
 }
 
-static void take_sample(struct assembler *assembler, const struct gt_entry *entry) {
+static void take_sample(struct assembler *assembler, const struct gt_wide_record *wide) {
     struct gt_process *process = assembler->definitions.process;
-    GT_ENTRY_AS(gt_rec_sample, record, entry);
+    GT_WIDE_AS(gt_rec_sample, record, wide);
     uint64_t *place = gt_map_at(&assembler->sample_places,
                                 gt_hash_bytes(&record, offsetof(struct gt_rec_sample, count), 0));
     if (!*place) {
@@ -120,25 +120,25 @@ static void take_sample(struct assembler *assembler, const struct gt_entry *entr
     process->samples.items[*place - 1].count += gt_narrowed(record.count);
 }
 
-static void take_record(struct gt_sink *sink, const struct gt_entry *entry) {
+static void take_record(struct gt_sink *sink, const struct gt_wide_record *wide) {
     struct assembler *assembler = assembler_of(sink);
-    if (entry->type == GT_REC_CALL) {
-        GT_ENTRY_AS(gt_rec_call, call, entry);
+    if (wide->type == GT_REC_CALL) {
+        GT_WIDE_AS(gt_rec_call, call, wide);
         gt_join_call(&assembler->joiner, &call, current_thread(assembler),
-                     time_of(assembler, entry));
-    } else if (entry->type == GT_REC_WORK) {
-        GT_ENTRY_AS(gt_rec_work, work, entry);
+                     time_of(assembler, wide));
+    } else if (wide->type == GT_REC_WORK) {
+        GT_WIDE_AS(gt_rec_work, work, wide);
         gt_join_work(&assembler->joiner, &work, current_thread(assembler), assembler->latest_ns);
-    } else if (entry->type == GT_REC_SPAN) {
-        GT_ENTRY_AS(gt_rec_span, span, entry);
+    } else if (wide->type == GT_REC_SPAN) {
+        GT_WIDE_AS(gt_rec_span, span, wide);
         gt_join_span(&assembler->joiner, &span);
-    } else if (entry->type >= GT_REC_WAIT_BEGIN && entry->type <= GT_REC_CAPTURE) {
-        gt_intervals_take(&assembler->intervals, entry, current_thread(assembler),
-                          time_of(assembler, entry));
-    } else if (entry->type == GT_REC_SAMPLE) {
-        take_sample(assembler, entry);
+    } else if (wide->type >= GT_REC_WAIT_BEGIN && wide->type <= GT_REC_CAPTURE) {
+        gt_intervals_take(&assembler->intervals, wide, current_thread(assembler),
+                          time_of(assembler, wide));
+    } else if (wide->type == GT_REC_SAMPLE) {
+        take_sample(assembler, wide);
     } else {
-        gt_definitions_take(&assembler->definitions, entry);
+        gt_definitions_take(&assembler->definitions, wide);
     }
 }
 
@@ -195,6 +195,12 @@ static void drop_interrupted_waits(struct gt_process *process) {
     process->waits.count = kept;
 }
 
+static void expect_no_more_times(struct gt_process *process) {
+    GT_EACH (work, &process->works)
+        if (!gt_work_is_timed(work))
+            process->calls.items[work->call].flags &= ~GT_CALL_GPU_TIMED;
+}
+
 // An image that skipped its exit hook is still whole if it was not killed, and lost nothing by it.
 static void set_ending(struct assembler *assembler, struct gt_owed owed) {
     struct gt_process *process = assembler->definitions.process;
@@ -210,6 +216,7 @@ static void set_ending(struct assembler *assembler, struct gt_owed owed) {
                       "kernels and copies are counted and not timed",
                       process->pid, gt_show_count(owed.count).text);
         owed.count = 0;
+        expect_no_more_times(process);
     }
     process->is_running = fate == GT_FATE_RUNNING;
     process->was_cut_short = owed.count || (fate != GT_FATE_LEFT && fate != GT_FATE_STOPPED);

@@ -14,7 +14,7 @@ void gt_rows_free(struct gt_rows *rows);
 size_t gt_rows_count(const struct gt_rows *rows);
 
 // Returns false, adding nothing, where the block is full. An empty one takes any record.
-bool gt_rows_add(struct gt_rows *rows, const struct gt_entry *entry);
+bool gt_rows_add(struct gt_rows *rows, const struct gt_wide_record *wide);
 
 // Places in a block at which its statistics change, so that the compressor should start afresh.
 struct gt_seams {

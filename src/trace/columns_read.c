@@ -10,7 +10,7 @@ struct column {
 };
 
 struct form {
-    struct gt_entry entry;
+    struct gt_wide_record wide;
     bool has_bytes;
     size_t row_count, next_row;
     uint64_t *row;
@@ -37,7 +37,7 @@ static bool take_column(struct table *table, struct form *form, unsigned field,
     column.other = gt_take_number(from);
     column.expected = form->row[field] = gt_take_number(from);
     column.width = gt_take_number(from);
-    if (column.predictor >= GT_PREDICTOR_COUNT || column.other >= form->entry.field_count ||
+    if (column.predictor >= GT_PREDICTOR_COUNT || column.other >= form->wide.field_count ||
         column.width > sizeof(uint64_t))
         return false;
     column.planes = gt_take_bytes(from, column.width * form->row_count);
@@ -62,7 +62,8 @@ static bool take_form(struct table *table, struct form *form, struct gt_cursor *
         return false;
     form->row = table->cells + table->cell_count;
     table->cell_count += field_count;
-    form->entry = (struct gt_entry){.type = type, .field_count = field_count, .fields = form->row};
+    form->wide =
+        (struct gt_wide_record){.type = type, .field_count = field_count, .fields = form->row};
     form->columns = table->columns + table->column_count;
     for (unsigned field = 0; field < field_count; field++)
         if (!take_column(table, form, field, from))
@@ -116,10 +117,10 @@ static bool read_table(struct table *table, struct gt_cursor *from, size_t recor
         struct form *form = &table->forms[order[i]];
         next_row(form);
         if (form->has_bytes)
-            form->entry.bytes = gt_take_sized(&texts, &form->entry.size_bytes);
+            form->wide.bytes = gt_take_sized(&texts, &form->wide.size_bytes);
         if (!texts.at)
             return false;
-        sink->record(sink, &form->entry);
+        sink->record(sink, &form->wide);
     }
     return true;
 }

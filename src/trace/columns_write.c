@@ -56,45 +56,45 @@ size_t gt_rows_count(const struct gt_rows *rows) {
     return rows->order.count;
 }
 
-static bool fits(const struct form *form, const struct gt_entry *entry) {
-    return form->type == entry->type && form->field_count == entry->field_count &&
-           form->has_bytes == (entry->bytes != NULL);
+static bool fits(const struct form *form, const struct gt_wide_record *wide) {
+    return form->type == wide->type && form->field_count == wide->field_count &&
+           form->has_bytes == (wide->bytes != NULL);
 }
 
-static struct form *form_for(struct gt_rows *rows, const struct gt_entry *entry) {
-    size_t index = rows->latest_form[entry->type];
-    if (index < rows->form_count && fits(&rows->forms[index], entry))
+static struct form *form_for(struct gt_rows *rows, const struct gt_wide_record *wide) {
+    size_t index = rows->latest_form[wide->type];
+    if (index < rows->form_count && fits(&rows->forms[index], wide))
         return &rows->forms[index];
-    for (index = 0; index < rows->form_count && !fits(&rows->forms[index], entry);)
+    for (index = 0; index < rows->form_count && !fits(&rows->forms[index], wide);)
         index++;
     if (index == rows->form_count) {
         if (index == GT_BLOCK_MAX_FORMS ||
-            rows->column_count + entry->field_count > GT_BLOCK_MAX_COLUMNS)
+            rows->column_count + wide->field_count > GT_BLOCK_MAX_COLUMNS)
             return NULL;
         rows->forms[rows->form_count++] = (struct form){
-            .type = entry->type, .field_count = entry->field_count, .has_bytes = entry->bytes};
-        rows->column_count += entry->field_count;
+            .type = wide->type, .field_count = wide->field_count, .has_bytes = wide->bytes};
+        rows->column_count += wide->field_count;
     }
-    rows->latest_form[entry->type] = (uint8_t)index;
+    rows->latest_form[wide->type] = (uint8_t)index;
     return &rows->forms[index];
 }
 
-bool gt_rows_add(struct gt_rows *rows, const struct gt_entry *entry) {
+bool gt_rows_add(struct gt_rows *rows, const struct gt_wide_record *wide) {
     if (rows->order.count == GT_BLOCK_MAX_RECORDS || rows->texts.count > TEXT_LIMIT_BYTES ||
-        rows->cell_count + entry->field_count > CELL_LIMIT)
+        rows->cell_count + wide->field_count > CELL_LIMIT)
         return false;
-    struct form *form = form_for(rows, entry);
+    struct form *form = form_for(rows, wide);
     if (!form)
         return false;
     GT_PUSH(&rows->order, (uint8_t)(form - rows->forms));
-    GT_RESERVE(&form->cells, entry->field_count);
-    memcpy(form->cells.items + form->cells.count, entry->fields,
-           entry->field_count * sizeof *entry->fields);
-    form->cells.count += entry->field_count;
+    GT_RESERVE(&form->cells, wide->field_count);
+    memcpy(form->cells.items + form->cells.count, wide->fields,
+           wide->field_count * sizeof *wide->fields);
+    form->cells.count += wide->field_count;
     form->row_count++;
-    rows->cell_count += entry->field_count;
-    if (entry->bytes)
-        gt_put_sized(&rows->texts, entry->bytes, entry->size_bytes);
+    rows->cell_count += wide->field_count;
+    if (wide->bytes)
+        gt_put_sized(&rows->texts, wide->bytes, wide->size_bytes);
     return true;
 }
 

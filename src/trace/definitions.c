@@ -84,22 +84,22 @@ gt_str gt_caller_of_stack(struct gt_definitions *definitions, uint64_t id) {
     return stack->caller;
 }
 
-static gt_str own_text(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    return gt_trace_text_sized(definitions->trace, (const char *)entry->bytes, entry->size_bytes);
+static gt_str own_text(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    return gt_trace_text_sized(definitions->trace, (const char *)wide->bytes, wide->size_bytes);
 }
 
-static void take_string(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_string, string, entry);
-    *gt_map_at(&definitions->strings, string.id) = own_text(definitions, entry);
+static void take_string(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_string, string, wide);
+    *gt_map_at(&definitions->strings, string.id) = own_text(definitions, wide);
 }
 
-static void take_thread(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_thread, thread, entry);
-    *gt_map_at(&definitions->thread_names, thread.tid) = own_text(definitions, entry);
+static void take_thread(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_thread, thread, wide);
+    *gt_map_at(&definitions->thread_names, thread.tid) = own_text(definitions, wide);
 }
 
-static void take_device(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_device, device, entry);
+static void take_device(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_device, device, wide);
     uint32_t index = device_of_id(definitions, device.id);
     if (index == GT_NONE)
         return;
@@ -116,16 +116,16 @@ static void take_device(struct gt_definitions *definitions, const struct gt_entr
         .reserved_shared_bytes = gt_narrowed(device.reserved_shared_bytes)};
 }
 
-static void take_queue(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_queue, queue, entry);
+static void take_queue(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_queue, queue, wide);
     uint32_t index = gt_queue_of_id(definitions, queue.id);
     if (index != GT_NONE)
         definitions->process->queues.items[index] = (struct gt_queue){
             device_of_id(definitions, queue.device), gt_string_of_id(definitions, queue.name)};
 }
 
-static void take_kernel(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_kernel, record, entry);
+static void take_kernel(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_kernel, record, wide);
     uint32_t index = gt_kernel_of_id(definitions, record.id);
     struct gt_kernel *kernel = &definitions->process->kernels.items[index];
     gt_str name = gt_string_of_id(definitions, record.name);
@@ -135,8 +135,9 @@ static void take_kernel(struct gt_definitions *definitions, const struct gt_entr
     kernel->module = record.module;
 }
 
-static void take_kernel_fact(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_kernel_fact, fact, entry);
+static void take_kernel_fact(struct gt_definitions *definitions,
+                             const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_kernel_fact, fact, wide);
     struct gt_process *process = definitions->process;
     uint32_t kernel = gt_kernel_of_id(definitions, fact.kernel);
     gt_str name = gt_string_of_id(definitions, fact.name);
@@ -152,8 +153,8 @@ static void take_kernel_fact(struct gt_definitions *definitions, const struct gt
     }
 }
 
-static void take_clock(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_clock, reading, entry);
+static void take_clock(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_clock, reading, wide);
     uint64_t *place = gt_map_at(&definitions->clock_of_id, reading.id);
     if (!*place) {
         GT_PUSH(&definitions->clocks, (struct gt_clock){0});
@@ -162,16 +163,16 @@ static void take_clock(struct gt_definitions *definitions, const struct gt_entry
     gt_clock_add(&definitions->clocks.items[*place - 1], &reading);
 }
 
-static void take_note(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_note, note, entry);
-    gt_str text = own_text(definitions, entry);
+static void take_note(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_note, note, wide);
+    gt_str text = own_text(definitions, wide);
     if (text && definitions->notes.count < NOTE_LIMIT)
         GT_PUSH(&definitions->notes,
                 (struct gt_note){(enum gt_note_kind)GT_MIN(note.kind, GT_NOTE_INCOMPLETE), text});
 }
 
-static void take_frame(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_frame, frame, entry);
+static void take_frame(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_frame, frame, wide);
     if (!definitions->stacks.count || frame.stack != definitions->latest_stack) {
         GT_PUSH(&definitions->stacks, (struct gt_stack){.first_frame = definitions->frames.count});
         *gt_map_at(&definitions->stack_of_id, frame.stack) = definitions->stacks.count;
@@ -184,28 +185,30 @@ static void take_frame(struct gt_definitions *definitions, const struct gt_entry
             (struct gt_stack_frame){gt_string_of_id(definitions, frame.module), frame.offset});
 }
 
-static void take_symbol(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_symbol, symbol, entry);
+static void take_symbol(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_symbol, symbol, wide);
     uint64_t key = pair_key(gt_string_of_id(definitions, symbol.module), symbol.offset);
-    *gt_map_at(&definitions->symbols, key) = own_text(definitions, entry);
+    *gt_map_at(&definitions->symbols, key) = own_text(definitions, wide);
 }
 
-static void take_cost(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_cost, cost, entry);
+static void take_cost(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_cost, cost, wide);
     int64_t *total_ns = &definitions->process->profiler_ns;
     uint64_t *earlier_ns = gt_map_at(&definitions->costs, GT_MIN(cost.api, UINT8_MAX));
     *total_ns = GT_MAX(*total_ns, 0) - (int64_t)*earlier_ns + gt_bounded(cost.total_ns);
     *earlier_ns = gt_bounded(cost.total_ns);
 }
 
-static void take_module_kernel(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_module_kernel, kernel, entry);
+static void take_module_kernel(struct gt_definitions *definitions,
+                               const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_module_kernel, kernel, wide);
     kernel.name = gt_string_of_id(definitions, kernel.name);
     GT_PUSH(&definitions->module_kernels, kernel);
 }
 
-static void take_instruction(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_instruction, record, entry);
+static void take_instruction(struct gt_definitions *definitions,
+                             const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_instruction, record, wide);
     GT_PUSH(&definitions->process->instructions,
             (struct gt_instruction){.module = record.module,
                                     .function = gt_string_of_id(definitions, record.function),
@@ -216,15 +219,16 @@ static void take_instruction(struct gt_definitions *definitions, const struct gt
                                     .is_spill = record.is_spill});
 }
 
-static void take_source_file(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    GT_ENTRY_AS(gt_rec_source_file, file, entry);
+static void take_source_file(struct gt_definitions *definitions,
+                             const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_source_file, file, wide);
     GT_PUSH(&definitions->process->source_files,
             (struct gt_source_file){gt_string_of_id(definitions, file.path), file.size_bytes,
                                     file.hash});
 }
 
-void gt_definitions_take(struct gt_definitions *definitions, const struct gt_entry *entry) {
-    static void (*const takers[])(struct gt_definitions *, const struct gt_entry *) = {
+void gt_definitions_take(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    static void (*const takers[])(struct gt_definitions *, const struct gt_wide_record *) = {
         [GT_REC_STRING] = take_string,
         [GT_REC_THREAD] = take_thread,
         [GT_REC_DEVICE] = take_device,
@@ -240,8 +244,8 @@ void gt_definitions_take(struct gt_definitions *definitions, const struct gt_ent
         [GT_REC_INSTRUCTION] = take_instruction,
         [GT_REC_SOURCE_FILE] = take_source_file,
     };
-    if (entry->type < GT_COUNT_OF(takers) && takers[entry->type])
-        takers[entry->type](definitions, entry);
+    if (wide->type < GT_COUNT_OF(takers) && takers[wide->type])
+        takers[wide->type](definitions, wide);
 }
 
 static void complete_kernel(struct gt_kernel *kernel, const struct gt_rec_module_kernel *code) {

@@ -31,7 +31,7 @@ struct gt_definitions {
     GT_VEC(struct gt_note) notes;
 };
 
-void gt_definitions_take(struct gt_definitions *definitions, const struct gt_entry *entry);
+void gt_definitions_take(struct gt_definitions *definitions, const struct gt_wide_record *wide);
 
 // Applies what needs every definition, and frees all but the process.
 void gt_definitions_finish(struct gt_definitions *definitions);

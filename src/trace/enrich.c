@@ -28,9 +28,10 @@ static const char *text_of(const struct enricher *enricher, uint64_t id) {
 
 static void define(struct enricher *enricher, enum gt_record_type type, const void *fields,
                    size_t size_bytes, const char *text) {
-    struct gt_entry entry = {type, size_bytes / sizeof(uint64_t), fields, (const uint8_t *)text,
-                             text ? strnlen(text, GT_CHUNK_MAX_BYTES) : 0};
-    enricher->next->record(enricher->next, &entry);
+    struct gt_wide_record wide = {type, size_bytes / sizeof(uint64_t), fields,
+                                  (const uint8_t *)text,
+                                  text ? strnlen(text, GT_CHUNK_MAX_BYTES) : 0};
+    enricher->next->record(enricher->next, &wide);
 }
 
 static uint64_t added_string(struct enricher *enricher, const char *text) {
@@ -107,19 +108,19 @@ static void end_definitions(struct enricher *enricher) {
     GT_VEC_FREE(&enricher->frames);
 }
 
-static void observe(struct enricher *enricher, const struct gt_entry *entry) {
-    if (entry->type == GT_REC_STRING && entry->bytes) {
-        GT_ENTRY_AS(gt_rec_string, string, entry);
+static void observe(struct enricher *enricher, const struct gt_wide_record *wide) {
+    if (wide->type == GT_REC_STRING && wide->bytes) {
+        GT_WIDE_AS(gt_rec_string, string, wide);
         *gt_map_at(&enricher->text_of_id, string.id) =
-            gt_intern(&enricher->texts, entry->bytes, entry->size_bytes);
-    } else if (entry->type == GT_REC_FRAME) {
-        GT_ENTRY_AS(gt_rec_frame, frame, entry);
+            gt_intern(&enricher->texts, wide->bytes, wide->size_bytes);
+    } else if (wide->type == GT_REC_FRAME) {
+        GT_WIDE_AS(gt_rec_frame, frame, wide);
         GT_PUSH(&enricher->frames, (struct gt_rec_symbol){frame.module, frame.offset});
-    } else if (entry->type == GT_REC_MODULE_KERNEL && enricher->digest) {
-        GT_ENTRY_AS(gt_rec_module_kernel, kernel, entry);
+    } else if (wide->type == GT_REC_MODULE_KERNEL && enricher->digest) {
+        GT_WIDE_AS(gt_rec_module_kernel, kernel, wide);
         gt_digest_want_kernel(enricher->digest, kernel.module, text_of(enricher, kernel.name));
-    } else if (entry->type == GT_REC_INSTRUCTION && enricher->digest) {
-        GT_ENTRY_AS(gt_rec_instruction, instruction, entry);
+    } else if (wide->type == GT_REC_INSTRUCTION && enricher->digest) {
+        GT_WIDE_AS(gt_rec_instruction, instruction, wide);
         gt_digest_want_instruction(enricher->digest, instruction.module,
                                    text_of(enricher, instruction.function), instruction.offset);
     }
@@ -148,11 +149,11 @@ static void begin_thread(struct gt_sink *sink, uint64_t tid) {
     enricher->next->thread(enricher->next, tid);
 }
 
-static void take_record(struct gt_sink *sink, const struct gt_entry *entry) {
+static void take_record(struct gt_sink *sink, const struct gt_wide_record *wide) {
     struct enricher *enricher = enricher_of(sink);
     if (enricher->is_defining)
-        observe(enricher, entry);
-    enricher->next->record(enricher->next, entry);
+        observe(enricher, wide);
+    enricher->next->record(enricher->next, wide);
 }
 
 static void end_image(struct gt_sink *sink) {

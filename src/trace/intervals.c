@@ -2,11 +2,11 @@
 
 enum { WAIT_FLAGS = GT_WAIT_SYNC | GT_WAIT_STALLED | GT_WAIT_POLLED };
 
-static void take_wait(struct gt_intervals *intervals, const struct gt_entry *entry, uint32_t thread,
-                      int64_t time_ns) {
+static void take_wait(struct gt_intervals *intervals, const struct gt_wide_record *wide,
+                      uint32_t thread, int64_t time_ns) {
     struct gt_definitions *definitions = intervals->definitions;
-    GT_ENTRY_AS(gt_rec_wait, record, entry);
-    bool completes = entry->type == GT_REC_WAIT && intervals->is_waiting &&
+    GT_WIDE_AS(gt_rec_wait, record, wide);
+    bool completes = wide->type == GT_REC_WAIT && intervals->is_waiting &&
                      !(record.flags & GT_WAIT_POLLED && time_ns > intervals->open_wait.start_ns);
     if (completes)
         intervals->is_waiting = false;
@@ -22,7 +22,7 @@ static void take_wait(struct gt_intervals *intervals, const struct gt_entry *ent
         .caller = gt_caller_of_stack(definitions, record.stack)};
     if (completes && !wait.caller)
         wait.caller = intervals->open_wait.caller;
-    if (entry->type == GT_REC_WAIT) {
+    if (wide->type == GT_REC_WAIT) {
         GT_PUSH(&definitions->process->waits, wait);
         return;
     }
@@ -40,12 +40,12 @@ static void end_range(struct gt_range *range, int64_t time_ns) {
     range->duration_ns = GT_MAX(time_ns - range->start_ns, 0);
 }
 
-static void take_range(struct gt_intervals *intervals, const struct gt_entry *entry,
+static void take_range(struct gt_intervals *intervals, const struct gt_wide_record *wide,
                        uint32_t thread, int64_t time_ns) {
     struct gt_process *process = intervals->definitions->process;
-    GT_ENTRY_AS(gt_rec_range, record, entry);
+    GT_WIDE_AS(gt_rec_range, record, wide);
     size_t range = SIZE_MAX;
-    if (entry->type == GT_REC_RANGE_BEGIN) {
+    if (wide->type == GT_REC_RANGE_BEGIN) {
         range = process->ranges.count;
         GT_PUSH(&process->ranges,
                 (struct gt_range){time_ns, GT_UNKNOWN, thread,
@@ -61,18 +61,18 @@ static void take_range(struct gt_intervals *intervals, const struct gt_entry *en
                   time_ns);
 }
 
-void gt_intervals_take(struct gt_intervals *intervals, const struct gt_entry *entry,
+void gt_intervals_take(struct gt_intervals *intervals, const struct gt_wide_record *wide,
                        uint32_t thread, int64_t time_ns) {
-    if (entry->type == GT_REC_WAIT_BEGIN || entry->type == GT_REC_WAIT) {
-        take_wait(intervals, entry, thread, time_ns);
-    } else if (entry->type == GT_REC_STEP) {
-        GT_ENTRY_AS(gt_rec_step, step, entry);
+    if (wide->type == GT_REC_WAIT_BEGIN || wide->type == GT_REC_WAIT) {
+        take_wait(intervals, wide, thread, time_ns);
+    } else if (wide->type == GT_REC_STEP) {
+        GT_WIDE_AS(gt_rec_step, step, wide);
         add_edge(&intervals->step_edges, time_ns, step.is_end, 0);
-    } else if (entry->type == GT_REC_CAPTURE) {
-        GT_ENTRY_AS(gt_rec_capture, capture, entry);
+    } else if (wide->type == GT_REC_CAPTURE) {
+        GT_WIDE_AS(gt_rec_capture, capture, wide);
         add_edge(&intervals->capture_edges, time_ns, capture.flags, 0);
     } else {
-        take_range(intervals, entry, thread, time_ns);
+        take_range(intervals, wide, thread, time_ns);
     }
 }
 

@@ -24,7 +24,7 @@ struct gt_intervals {
 };
 
 // Takes a wait, range, step or capture record.
-void gt_intervals_take(struct gt_intervals *intervals, const struct gt_entry *entry,
+void gt_intervals_take(struct gt_intervals *intervals, const struct gt_wide_record *wide,
                        uint32_t thread, int64_t time_ns);
 
 // With `lost_records`, a wait left open may well have ended, so it is not called unfinished.

@@ -123,11 +123,11 @@ static void begin_thread(struct gt_sink *sink, uint64_t tid) {
     packer->starts_thread = true;
 }
 
-static void take_record(struct gt_sink *sink, const struct gt_entry *entry) {
+static void take_record(struct gt_sink *sink, const struct gt_wide_record *wide) {
     struct packer *packer = packer_of(sink);
-    if (entry->type == GT_REC_NOTE && entry->field_count)
-        keep_warning(packer, entry->fields[0], entry->bytes, entry->size_bytes);
-    while (!gt_rows_add(packer->rows, entry))
+    if (wide->type == GT_REC_NOTE && wide->field_count)
+        keep_warning(packer, wide->fields[0], wide->bytes, wide->size_bytes);
+    while (!gt_rows_add(packer->rows, wide))
         write_records(packer);
 }
 

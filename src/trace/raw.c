@@ -153,7 +153,7 @@ static enum part part_of(unsigned type, bool is_definition) {
 
 // Unlike gt_codec_get, this keeps the types and fields of later releases, for the packer.
 static const uint8_t *decode(struct reader *reader, const uint8_t *at, const uint8_t *end,
-                             struct gt_entry *entry) {
+                             struct gt_wide_record *wide) {
     if (end - at < 2)
         return NULL;
     unsigned type = at[0], count = at[1] & ~GT_REC_HAS_BYTES;
@@ -170,8 +170,8 @@ static const uint8_t *decode(struct reader *reader, const uint8_t *at, const uin
             return NULL;
         fields[i] += gt_unzigzag(zigzag);
     }
-    *entry = (struct gt_entry){.type = type, .field_count = count, .fields = fields};
-    return has_bytes ? gt_bytes_get(at, end, &entry->bytes, &entry->size_bytes) : at;
+    *wide = (struct gt_wide_record){.type = type, .field_count = count, .fields = fields};
+    return has_bytes ? gt_bytes_get(at, end, &wide->bytes, &wide->size_bytes) : at;
 }
 
 // Gives the sink one part of a chunk. Returns whether the whole chunk could be read.
@@ -183,12 +183,12 @@ static bool give_part(struct reader *reader, struct chunk *chunk, enum part want
     memset(reader->known_count, 0, sizeof reader->known_count);
     chunk->parts = 0;
     const uint8_t *at = reader->data, *end = at + size_bytes;
-    struct gt_entry entry;
-    while (at != end && (at = decode(reader, at, end, &entry))) {
-        enum part part = part_of(entry.type, wanted < EVENTS);
+    struct gt_wide_record wide;
+    while (at != end && (at = decode(reader, at, end, &wide))) {
+        enum part part = part_of(wide.type, wanted < EVENTS);
         chunk->parts |= part;
         if (part == wanted)
-            reader->sink->record(reader->sink, &entry);
+            reader->sink->record(reader->sink, &wide);
     }
     if (size_bytes < chunk->used_bytes)
         reader->is_cut_short = true;

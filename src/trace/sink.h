@@ -16,27 +16,27 @@
 enum { GT_WIDE_TYPE_LIMIT = 256, GT_WIDE_FIELD_LIMIT = 127 };
 
 // A record of any release: its type and its later fields may be unknown to this one.
-struct gt_entry {
+struct gt_wide_record {
     unsigned type, field_count;
     const uint64_t *fields;
     const uint8_t *bytes; // NULL where it has none
     size_t size_bytes;
 };
 
-static inline void gt_entry_copy(const struct gt_entry *entry, void *into, size_t size_bytes) {
-    size_t given_bytes = entry->field_count * sizeof *entry->fields;
+static inline void gt_wide_copy(const struct gt_wide_record *wide, void *into, size_t size_bytes) {
+    size_t given_bytes = wide->field_count * sizeof *wide->fields;
     if (given_bytes >= size_bytes) {
-        memcpy(into, entry->fields, size_bytes);
+        memcpy(into, wide->fields, size_bytes);
         return;
     }
     memset(into, 0, size_bytes);
-    memcpy(into, entry->fields, given_bytes);
+    memcpy(into, wide->fields, given_bytes);
 }
 
-// Declares `name` as the entry's record. Fields that it lacks are 0.
-#define GT_ENTRY_AS(type, name, entry)                                                             \
+// Declares `name` as the record's own struct. Fields that it lacks are 0.
+#define GT_WIDE_AS(type, name, wide)                                                               \
     struct type name;                                                                              \
-    gt_entry_copy(entry, &(name), sizeof(name))
+    gt_wide_copy(wide, &(name), sizeof(name))
 
 // What became of an image that did not end in good order. Stored in packed files.
 enum gt_fate {
@@ -70,7 +70,7 @@ struct gt_sink {
     void (*begin_image)(struct gt_sink *sink, const struct gt_image *image);
     // The events that follow are this thread's. Naming the same thread again marks a gap in them.
     void (*thread)(struct gt_sink *sink, uint64_t tid);
-    void (*record)(struct gt_sink *sink, const struct gt_entry *entry);
+    void (*record)(struct gt_sink *sink, const struct gt_wide_record *wide);
     void (*end_image)(struct gt_sink *sink);
 };
 

@@ -13,11 +13,11 @@ struct hasher {
     uint64_t hash, count;
 };
 
-static void hash_record(struct gt_sink *sink, const struct gt_entry *entry) {
+static void hash_record(struct gt_sink *sink, const struct gt_wide_record *wide) {
     struct hasher *hasher = (struct hasher *)sink;
-    uint64_t hash = hasher->hash + entry->type * 2 + (entry->bytes != NULL);
-    hash = gt_hash_bytes(entry->fields, entry->field_count * sizeof *entry->fields, hash);
-    hasher->hash = gt_hash_bytes(entry->bytes, entry->size_bytes, hash);
+    uint64_t hash = hasher->hash + wide->type * 2 + (wide->bytes != NULL);
+    hash = gt_hash_bytes(wide->fields, wide->field_count * sizeof *wide->fields, hash);
+    hasher->hash = gt_hash_bytes(wide->bytes, wide->size_bytes, hash);
     hasher->count++;
 }
 
@@ -46,19 +46,19 @@ static void check_random_records(uint64_t seed) {
     uint64_t fields[GT_WIDE_FIELD_LIMIT] = {0}, variety = seed % 3 ? 3 : GT_WIDE_TYPE_LIMIT;
     for (int i = 0; i < 20000; i++) {
         uint64_t dice = synthetic_random(&seed);
-        struct gt_entry entry = {(GT_REC_CALL + dice % variety) % GT_WIDE_TYPE_LIMIT,
-                                 variety > 3 ? (dice >> 8) % 128 : 16 - (dice >> 8) % 2, fields,
-                                 dice >> 62 ? NULL : (const uint8_t *)"a\0b", 0};
-        entry.size_bytes = entry.bytes ? (dice >> 20) % 4 : 0;
-        for (unsigned field = 0; field < entry.field_count; field++) {
+        struct gt_wide_record wide = {(GT_REC_CALL + dice % variety) % GT_WIDE_TYPE_LIMIT,
+                                      variety > 3 ? (dice >> 8) % 128 : 16 - (dice >> 8) % 2,
+                                      fields, dice >> 62 ? NULL : (const uint8_t *)"a\0b", 0};
+        wide.size_bytes = wide.bytes ? (dice >> 20) % 4 : 0;
+        for (unsigned field = 0; field < wide.field_count; field++) {
             uint64_t noise = synthetic_random(&seed) >> (field * 9 % 64);
             fields[field] = field % 4 == 0   ? fields[field] + fields[field + 1] + noise % 7
                             : field % 4 == 1 ? noise
                             : field % 4 == 2 ? (field == 6 ? noise % 9 : fields[field] + fields[3])
                                              : gt_hash_u64(fields[6]) >> 40;
         }
-        packer->record(packer, &entry);
-        hash_record(&written.sink, &entry);
+        packer->record(packer, &wide);
+        hash_record(&written.sink, &wide);
     }
     gt_packer_finish(packer);
     fseek(file, GT_TRACE_MAGIC_BYTES, SEEK_SET);
