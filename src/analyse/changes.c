@@ -111,9 +111,7 @@ static void offer_host_code(const struct adviser *adviser) {
     offer(adviser, (struct gt_change){
                        GT_CHANGE_HOST,
                        gt_strdup("Shorten the host's own work, or overlap it with the GPU's"),
-                       gt_format("The GPU has nothing to do for %s %s %s%s.",
-                                 gt_show_duration(per_step_ns(adviser, longest.value)).text,
-                                 adviser->unit, name ? "before " : "at the end", name ? name : ""),
+                       gt_format("The GPU idles in long stretches, most of all %s%s: %s %s.", name ? "before " : "at the end", name ? name : "", gt_show_duration(per_step_ns(adviser, longest.value)).text, adviser->unit),
                        per_step_ns(adviser, sum_ns)});
 }
 
@@ -274,11 +272,12 @@ static void offer_hot_work(const struct adviser *adviser, const struct gt_tally 
             continue;
         offered++;
         bool is_copy = tally->kind == GT_WORK_COPY || tally->kind == GT_WORK_FILL;
-        int64_t step_ns = gt_whole_ns((double)tally->step_ns * scale);
+        const char *verb = is_copy ? "Avoid or shrink" : gt_is_collective(tally->name) ? "Overlap or shrink" : "Speed up";
+int64_t step_ns = gt_whole_ns((double)tally->step_ns * scale);
         offer(adviser,
               (struct gt_change){
                   is_copy ? GT_CHANGE_COPY : GT_CHANGE_KERNEL,
-                  gt_format("%s %s", is_copy ? "Avoid or shrink" : "Speed up", tally->short_name),
+                  gt_format("%s %s", verb, tally->short_name),
                   gt_format("It runs %s %s, for %s in all.", show_times(tally->count_per_step).text,
                             adviser->unit, gt_show_duration(step_ns).text),
                   GT_MIN(step_ns, most_ns)});

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { WORD_LIMIT = 96, DETAIL_LIMIT = 2 };
+enum { WORD_LIMIT = 96, DETAIL_LIMIT = 2, LONGEST_DETAIL = 24 };
 
 struct word {
     char text[WORD_LIMIT];
@@ -103,9 +103,12 @@ static char *pytorch_name(const char *full, const char *function) {
     snprintf(base.text, sizeof base.text, "%s", function);
     const char *end, *at = find_arguments(full, function, &end);
     cut_suffix(base.text, "_kernel");
-    while (at && (at = next_word(at, &word)) && at <= end)
+    bool has_scalar = false; // one operand is a number, not a tensor
+    while (at && (at = next_word(at, &word)) && at <= end) {
+        has_scalar |= gt_text_starts_with(word.text, "CUDAFunctorOn") || strcmp(word.text + 1, "UnaryFunctor") == 0;
         if (reduce_to_operation(&word, at))
-            return gt_format("%s<%s>", base.text, word.text);
+            return gt_format("%s<%s%s>", base.text, word.text, has_scalar ? "_scalar" : "");
+    }
     return gt_strdup(base.text);
 }
 
@@ -118,6 +121,15 @@ static char *wrapped_name(const char *full, const char *function) {
             !gt_text_starts_with(word.text, "enable_"))
             return gt_strdup(word.text);
     return NULL;
+}
+
+// PyTorch's profiler demangles names itself, and leaves "tick(float*)" with no return type.
+static void cut_parameters(char *name) {
+    size_t length = 0;
+    while (is_word_byte(name[length]))
+        length++;
+    if (length && name[length] == '(' && gt_text_ends_with(name, ")"))
+        name[length] = '\0';
 }
 
 // rocBLAS spells out some eighty tuning parameters after the tile size.
@@ -170,6 +182,7 @@ char *gt_short_name(const char *name) {
         result = result ? result : gt_strdup(bare);
     } else {
         result = gt_strdup(function);
+        cut_parameters(result);
         cut_tuning(result);
     }
     free(full);
@@ -183,6 +196,19 @@ struct wording {
     const char *at;
     struct word word;
 };
+
+// As next_word, but a long list of parameters joined by underscores is read one at a time.
+static const char *next_detail(const char *at, struct word *word) {
+    const char *after = next_word(at, word);
+    if (!after || strlen(word->text) <= LONGEST_DETAIL)
+        return after;
+    while (after > at && is_word_byte(after[-1]))
+        after--;
+    word->text[1 + strcspn(word->text + 1, "_")] = '\0';
+    after += strlen(word->text);
+    cut_prefix(word->text, "_");
+    return after;
+}
 
 static void add_detail(char **name, const char *detail) {
     char *old = *name;
@@ -198,14 +224,14 @@ static void add_first_difference(char **short_names, struct wording *group, size
         has_more = false;
         for (size_t i = 0; i < count; i++) {
             group[i].word.text[0] = '\0';
-            group[i].at = group[i].at ? next_word(group[i].at, &group[i].word) : NULL;
+            group[i].at = group[i].at ? next_detail(group[i].at, &group[i].word) : NULL;
             has_more |= group[i].at != NULL;
             differs |= strcmp(group[i].word.text, group[0].word.text) != 0;
         }
     }
     for (size_t i = 0; i < count; i++) {
         const char *text = group[i].word.text;
-        if (*text && strlen(text) <= 24 && !strstr(short_names[group[i].index], text))
+        if (*text && strlen(text) <= LONGEST_DETAIL )
             add_detail(&short_names[group[i].index], text);
     }
 }
@@ -248,6 +274,10 @@ void gt_tell_apart(char **short_names, char *const *full_names, size_t count) {
     GT_VEC_FREE(&group);
     free(next);
     free(is_first);
+}
+
+bool gt_is_collective(const char *name) {
+    return strstr(name, "nccl") || strstr(name, "rccl");
 }
 
 size_t gt_unnumbered_length(const char *name) {

@@ -1,6 +1,8 @@
-// Names short enough for a table that still tell kernels apart. Each returns a new string.
+// Names short enough for a table that still tell kernels apart. 
+// Every string returned is new.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 // "vectorized_elementwise<add>" for PyTorch's at::native::vectorized_elementwise_kernel<4,
@@ -13,6 +15,9 @@ void gt_tell_apart(char **short_names, char *const *full_names, size_t count);
 
 // The operation that a debug label stands for, without the tensor or layer that it ran on.
 char *gt_label_operation(const char *label);
+
+// Whether a kernel is one of NCCL's or RCCL's, whose time is mostly spent waiting for other ranks.
+bool gt_is_collective(const char *name);
 
 // The length of `name` less a trailing number and the separators before it: 5 for "layer 12".
 size_t gt_unnumbered_length(const char *name);

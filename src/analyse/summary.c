@@ -1,7 +1,6 @@
 // One process's totals, and the statistics of its steps.
+#include "analyse/names.h"
 #include "analyse/stages.h"
-
-#include <string.h>
 
 static void total_up(struct gt_analysis *analysis, const struct gt_sweep *sweep) {
     struct gt_process_report *result = analysis->result;
@@ -103,7 +102,7 @@ static void time_collectives(const struct gt_trace *trace, const struct gt_analy
     bool *is_collective = gt_alloc(process->kernels.count, sizeof *is_collective), has_any = false;
     for (size_t i = 0; i < process->kernels.count; i++) {
         const char *name = gt_text_of(trace, process->kernels.items[i].name);
-        has_any |= is_collective[i] = strstr(name, "nccl") || strstr(name, "rccl");
+        has_any |= is_collective[i] = gt_is_collective(name);
     }
     analysis->result->collective_ns =
         has_any ? gt_whole_ns(distribution_of(analysis, KERNELS, is_collective).mean) : GT_UNKNOWN;

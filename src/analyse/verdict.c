@@ -169,5 +169,10 @@ void gt_judge(const struct gt_trace *trace, struct gt_analysis *analysis, struct
     split_middle_steps(analysis, sweep);
     scale_parts(analysis, verdict);
     name_bound(verdict, result->steps.source == GT_STEPS_RUN ? "the run" : "a step");
+    if (result->counters[GT_WAITS] == GT_UNKNOWN && verdict->bound != GT_BOUND_GPU) {
+        char *summary = verdict->summary;
+        verdict->summary = gt_format("%s The trace has no waits, so what they cost counts as the host's.", summary);
+        free(summary);
+    }
     find_own_cost(trace, analysis, verdict);
 }

@@ -1,10 +1,11 @@
+#include "base/text.h"
 #include "inspect/inspect.h"
 #include "output/prose.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { BAR_CELLS = 24, OTHER_WORK_ROWS = 2, GROUPS_SHOWN = 5, FLAGS_SHOWN = 2, NAME_WIDTH = 52 };
+enum { BAR_CELLS = 24, OTHER_WORK_ROWS = 2, GROUPS_SHOWN = 5, FLAGS_SHOWN = 2, GROUP_NAME_WIDTH = 40 };
 
 static void add_bar(struct gt_table *table, enum gt_style style, double share) {
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
@@ -166,26 +167,45 @@ static void print_flags(FILE *out, const struct gt_report *report) {
     gt_inspection_free(&inspection);
 }
 
-static void print_groups(FILE *out, const struct gt_report *report, size_t top) {
-    static const char *const leads[GT_GROUP_KIND_COUNT] = {"  By range     ", "  By operator  ",
-                                                           "  By label     "};
-    size_t most = top > GT_DEFAULT_TOP ? top : GT_MIN(top, (size_t)GROUPS_SHOWN);
-    bool is_first = true;
-    for (int kind = 0; kind < GT_GROUP_KIND_COUNT; kind++) {
-        char *line = NULL;
-        for (size_t i = 0; i < GT_MIN(report->groups[kind].count, most); i++) {
-            const struct gt_group *group = &report->groups[kind].items[i];
-            if (isnan(group->share))
-                break;
-            gt_append(&line, "%s%.*s %s", i ? ", " : "", NAME_WIDTH, group->name,
-                      gt_show_share(group->share).text);
+// Fills lines with the largest groups, and breaks them only between two.
+static void print_group_lines(FILE *out, const char *lead, const struct gt_group *groups, size_t count) {
+    size_t indent = strlen(lead), used = indent, width = gt_terminal_width(out);
+    gt_print(out, GT_DIM, "%s", lead);
+    for (size_t i = 0; i < count; i++) {
+        char *printable = gt_text_printable(groups[i].name);
+        char *name = gt_text_fit(printable, GT_MIN(width - indent - 8, (size_t)GROUP_NAME_WIDTH));
+        char *item = gt_format("%s %s%s", name, gt_show_share(groups[i].share).text, i + 1 < count ? "," : "");
+        if (i && used + 1 + gt_text_width(item) > width) {
+            fprintf(out, "\n%*s", (int)indent, "");
+            used = indent;
+        } else if (i) {
+            fputc(' ', out);
+            used++;
         }
-        if (!line)
+        fputs(item, out);
+        used += gt_text_width(item);
+        free(printable);
+        free(name);
+        free(item);
+    }
+    fputc('\n', out);
+}
+
+static void print_groups(FILE *out, const struct gt_report *report, size_t top) {
+    static const char *const leads[GT_GROUP_KIND_COUNT] = {"  By range     ", "  By operator  ", "  By label     "};
+    size_t most = top > GT_DEFAULT_TOP ? top : GT_MIN(top, (size_t)GROUPS_SHOWN);
+    const char *gap = "\n";
+    for (int kind = 0; kind < GT_GROUP_KIND_COUNT; kind++) {
+        const struct gt_group *groups = report->groups[kind].items;
+        size_t count = 0;
+        while (count < GT_MIN(report->groups[kind].count, most) && groups[count].share >= 0.005)
+            count++;
+        // One range around everything says nothing.
+        if (!count || (count == 1 && groups->share >= 0.995))
             continue;
-        fputs(is_first ? "\n" : "", out);
-        is_first = false;
-        gt_print_wrapped(out, GT_DIM, leads[kind], strlen(leads[kind]), "%s", line);
-        free(line);
+        fputs(gap, out);
+        gap = "";
+        print_group_lines(out, leads[kind], groups, count);
     }
 }
 

@@ -1,0 +1,3 @@
+add_library(simulation STATIC simulation.c)
+target_link_libraries(simulation PUBLIC gt_analyse)
+gt_unit_tests(simulation)
