@@ -108,11 +108,14 @@ static void offer_host_code(const struct adviser *adviser) {
             longest = slot;
     }
     const char *name = longest.key ? short_name_of(adviser->report, (gt_str)longest.key) : NULL;
-    offer(adviser, (struct gt_change){
-                       GT_CHANGE_HOST,
-                       gt_strdup("Shorten the host's own work, or overlap it with the GPU's"),
-                       gt_format("The GPU idles in long stretches, most of all %s%s: %s %s.", name ? "before " : "at the end", name ? name : "", gt_show_duration(per_step_ns(adviser, longest.value)).text, adviser->unit),
-                       per_step_ns(adviser, sum_ns)});
+    offer(adviser,
+          (struct gt_change){GT_CHANGE_HOST,
+                             gt_strdup("Shorten the host's own work, or overlap it with the GPU's"),
+                             gt_format("The GPU idles in long stretches, most of all %s%s: %s %s.",
+                                       name ? "before " : "at the end", name ? name : "",
+                                       gt_show_duration(per_step_ns(adviser, longest.value)).text,
+                                       adviser->unit),
+                             per_step_ns(adviser, sum_ns)});
 }
 
 // Whether a kernel is the kind that compilers fuse: elementwise, or short and no matmul.
@@ -272,15 +275,16 @@ static void offer_hot_work(const struct adviser *adviser, const struct gt_tally 
             continue;
         offered++;
         bool is_copy = tally->kind == GT_WORK_COPY || tally->kind == GT_WORK_FILL;
-        const char *verb = is_copy ? "Avoid or shrink" : gt_is_collective(tally->name) ? "Overlap or shrink" : "Speed up";
-int64_t step_ns = gt_whole_ns((double)tally->step_ns * scale);
-        offer(adviser,
-              (struct gt_change){
-                  is_copy ? GT_CHANGE_COPY : GT_CHANGE_KERNEL,
-                  gt_format("%s %s", verb, tally->short_name),
-                  gt_format("It runs %s %s, for %s in all.", show_times(tally->count_per_step).text,
-                            adviser->unit, gt_show_duration(step_ns).text),
-                  GT_MIN(step_ns, most_ns)});
+        const char *verb = is_copy                         ? "Avoid or shrink"
+                           : gt_is_collective(tally->name) ? "Overlap or shrink"
+                                                           : "Speed up";
+        int64_t step_ns = gt_whole_ns((double)tally->step_ns * scale);
+        offer(adviser, (struct gt_change){is_copy ? GT_CHANGE_COPY : GT_CHANGE_KERNEL,
+                                          gt_format("%s %s", verb, tally->short_name),
+                                          gt_format("It runs %s %s, for %s in all.",
+                                                    show_times(tally->count_per_step).text,
+                                                    adviser->unit, gt_show_duration(step_ns).text),
+                                          GT_MIN(step_ns, most_ns)});
     }
 }
 

@@ -105,7 +105,8 @@ static char *pytorch_name(const char *full, const char *function) {
     cut_suffix(base.text, "_kernel");
     bool has_scalar = false; // one operand is a number, not a tensor
     while (at && (at = next_word(at, &word)) && at <= end) {
-        has_scalar |= gt_text_starts_with(word.text, "CUDAFunctorOn") || strcmp(word.text + 1, "UnaryFunctor") == 0;
+        has_scalar |= gt_text_starts_with(word.text, "CUDAFunctorOn") ||
+                      strcmp(word.text + 1, "UnaryFunctor") == 0;
         if (reduce_to_operation(&word, at))
             return gt_format("%s<%s%s>", base.text, word.text, has_scalar ? "_scalar" : "");
     }
@@ -200,7 +201,7 @@ struct wording {
 // As next_word, but a long list of parameters joined by underscores is read one at a time.
 static const char *next_detail(const char *at, struct word *word) {
     const char *after = next_word(at, word);
-    if (!after || strlen(word->text) <= LONGEST_DETAIL)
+    if (!after || (strlen(word->text) <= LONGEST_DETAIL && *at != '_'))
         return after;
     while (after > at && is_word_byte(after[-1]))
         after--;
@@ -231,7 +232,7 @@ static void add_first_difference(char **short_names, struct wording *group, size
     }
     for (size_t i = 0; i < count; i++) {
         const char *text = group[i].word.text;
-        if (*text && strlen(text) <= LONGEST_DETAIL )
+        if (*text && strlen(text) <= LONGEST_DETAIL)
             add_detail(&short_names[group[i].index], text);
     }
 }

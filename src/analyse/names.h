@@ -1,4 +1,4 @@
-// Names short enough for a table that still tell kernels apart. 
+// Names short enough for a table that still tell kernels apart.
 // Every string returned is new.
 #pragma once
 

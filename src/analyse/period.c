@@ -219,8 +219,9 @@ static bool interrupts_steps(const struct search *search, size_t inner,
 static struct gt_period align(const struct search *search, const struct pattern *pattern) {
     bool ends_cleanly = !search->comparer->process->was_cut_short &&
                         (pattern->last.end == search->count || pattern->first.first > 0);
-    return (struct gt_period){
-        ends_cleanly ? pattern->last.end - pattern->length : pattern->first.first, pattern->length};
+    return (struct gt_period){.first = ends_cleanly ? pattern->last.end - pattern->length
+                                                    : pattern->first.first,
+                              .length = pattern->length};
 }
 
 // Loading and warm-up repeat too, and are then followed by the real work.

@@ -15,6 +15,7 @@ struct cutter {
     const struct gt_rounds *rounds;
     struct gt_steps *steps;
     int64_t model_size, covered;
+    bool is_guess;
     size_t last_end;       // the round after the latest step
     struct gt_map opening; // the kinds and first kernels of the rounds before the first step
 };
@@ -111,7 +112,7 @@ static void cut_gap(struct cutter *cutter, size_t first, size_t end) {
         bool is_inner = cutter->steps->count && end < cutter->rounds->count;
         struct lookalike next = find_lookalike(cutter, first, end);
         if (next.likeness >= (is_inner ? INNER_LIKENESS : OUTER_LIKENESS) &&
-            (cutter->steps->count || starts_loop(cutter, first, end))) {
+            (cutter->steps->count || cutter->is_guess || starts_loop(cutter, first, end))) {
             add_step(cutter, first, next.end);
             first = next.end;
         } else {
@@ -129,6 +130,7 @@ int64_t gt_cut_at_repeats(struct gt_comparer *comparer, const struct gt_rounds *
     struct cutter cutter = {.comparer = comparer,
                             .rounds = rounds,
                             .steps = steps,
+                            .is_guess = period.is_guess,
                             .model_size = gt_comparer_shift(comparer, GT_BY_NAME, model, 1).size};
     // Copies are found by a rolling hash of the last `length` kinds.
     uint64_t wanted = 0, hash = 0, oldest_factor = 1;

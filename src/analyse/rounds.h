@@ -42,6 +42,7 @@ uint32_t gt_wait_from(const struct gt_process *process, int64_t time_ns);
 // One iteration of the program: `length` rounds from `first`. The length is 0 where none repeats.
 struct gt_period {
     size_t first, length;
+    bool is_guess; // no round is repeated exactly, but each may differ little from the last
 };
 
 struct gt_period gt_period_find(struct gt_comparer *comparer, const struct gt_rounds *rounds);

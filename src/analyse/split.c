@@ -198,7 +198,7 @@ static void explain_idle(const struct gt_sweep *sweep, struct idle idle, struct 
     split->parts_ns[GT_PART_LAUNCH] += launch_ns;
     split->parts_ns[GT_PART_HOST] += host_ns;
     // A launch that takes longer is loading or compiling, which batching does not spare.
-split->short_idle_ns += GT_MIN(launch_ns, (int64_t)GT_LONG_IDLE_NS);
+    split->short_idle_ns += GT_MIN(launch_ns, (int64_t)GT_LONG_IDLE_NS);
     if (host_ns < GT_LONG_IDLE_NS)
         split->short_idle_ns += host_ns;
     else // what ends the window is followed by the next step's work, or by none

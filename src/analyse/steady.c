@@ -10,10 +10,21 @@ enum { SIGNATURE_LIMIT = 1 << 14, WARM_UP_LIMIT = 3, PREFILL_LIMIT = 2, SLOW_FAC
 struct judge {
     struct gt_comparer *comparer;
     struct gt_steps *steps;
-    uint32_t *signatures;      // equal for steps with the same kernels, calls and wait points
+    uint32_t *signatures;      // equal for steps with as many dispatches, calls and wait points
     size_t usual, usual_count; // a step with the commonest signature, and how many have it
     int64_t usual_size;
 };
+
+static int64_t size_of(const struct judge *judge, size_t index) {
+    return gt_fingerprint_of(judge->comparer, gt_stretch_of_step(&judge->steps->items[index])).size;
+}
+
+static bool has_shape_of_next(const struct judge *judge, size_t index) {
+    const struct gt_step *step = &judge->steps->items[index];
+    struct gt_overlap overlap = gt_comparer_overlap(
+        judge->comparer, GT_BY_SHAPE, gt_stretch_of_step(step), gt_stretch_of_step(step + 1));
+    return 2 * overlap.shared >= overlap.size;
+}
 
 static void find_usual(struct judge *judge) {
     struct gt_map counts = {0};
@@ -21,8 +32,8 @@ static void find_usual(struct judge *judge) {
         const struct gt_step *step = &judge->steps->items[i];
         uint64_t extent = (uint64_t)(step->end_call - step->first_call) << 32 |
                           (step->end_wait - step->first_wait);
-        uint64_t hash = gt_fingerprint_of(judge->comparer, gt_stretch_of_step(step)).hash;
-        judge->signatures[i] = (uint32_t)gt_hash_u64(hash + extent);
+        judge->signatures[i] =
+            (uint32_t)gt_hash_u64(gt_hash_u64(extent) + (uint64_t)size_of(judge, i));
         uint64_t *count = counts.count < SIGNATURE_LIMIT
                               ? gt_map_at(&counts, judge->signatures[i])
                               : gt_map_find(&counts, judge->signatures[i]);
@@ -41,10 +52,12 @@ static void find_usual(struct judge *judge) {
         }
     if (judge->usual_count == 1)
         judge->usual = judge->steps->count / 2;
-}
-
-static int64_t size_of(const struct judge *judge, size_t index) {
-    return gt_fingerprint_of(judge->comparer, gt_stretch_of_step(&judge->steps->items[index])).size;
+    // A prefill can have a token's counts.
+    size_t next = judge->usual + 1;
+    if (next + 1 < judge->steps->count &&
+        judge->signatures[next] == judge->signatures[judge->usual] &&
+        !has_shape_of_next(judge, judge->usual))
+        judge->usual = next;
 }
 
 static bool is_usual(const struct judge *judge, size_t index) {

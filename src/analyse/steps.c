@@ -31,13 +31,13 @@ void gt_step_count(const struct gt_process *process, const struct gt_step *step,
 static int64_t cut_rounds_into_steps(struct gt_comparer *comparer, const struct gt_rounds *rounds,
                                      struct gt_steps *steps) {
     struct gt_period period = gt_period_find(comparer, rounds);
-    bool is_guess = !period.length;
-    if (is_guess && rounds->count < 3)
+    if (!period.length && rounds->count < 3)
         return 0;
-    if (is_guess) // no round is repeated exactly, but each may differ little from the last
-        period = (struct gt_period){rounds->count / 2, 1};
+    if (!period.length)
+        period = (struct gt_period){.first = rounds->count / 2, .length = 1, .is_guess = true};
     int64_t covered = gt_cut_at_repeats(comparer, rounds, period, steps);
-    if (is_guess && (steps->count < 3 || 2 * covered < gt_size_of_rounds(rounds, 0, rounds->count)))
+    if (period.is_guess &&
+        (steps->count < 3 || 2 * covered < gt_size_of_rounds(rounds, 0, rounds->count)))
         steps->count = 0;
     steps->rounds_per_step = steps->count ? period.length : 0;
     return steps->count ? covered : 0;

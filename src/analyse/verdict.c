@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-// What CUPTI's records add to a launch or a graph's node: about 1.0 µs on an H100, 1.7 on an H200.
-enum { CUDA_TIMING_NS = 1700, COMPARED_STEPS = 3 };
+// What CUPTI's records add to a launch or a graph's node: from 1.0 µs on an H100 to 1.7 on an H200.
+enum { CUDA_TIMING_NS = 1300, COMPARED_STEPS = 3 };
 
 const char *gt_bound_name(enum gt_bound bound) {
     static const char *const names[] = {NULL, "host", "gpu", "sync", "mixed"};
@@ -34,7 +34,7 @@ const char *gt_change_name(enum gt_change_kind kind) {
 }
 
 const char *gt_cost_basis_name(enum gt_cost_basis basis) {
-    static const char *const names[] = {NULL, "compared", "measured", "estimated"};
+    static const char *const names[] = {NULL, "compared", "measured", "estimated", "at_most"};
     return names[basis];
 }
 
@@ -119,6 +119,18 @@ static size_t timed_works(const struct gt_process *process, size_t first_call, s
     return count;
 }
 
+static void compare_steps(const struct gt_distribution *timed,
+                          const struct gt_distribution *untimed, struct gt_verdict *verdict) {
+    if (timed->median_low > untimed->median_high) {
+        verdict->profiler_basis = GT_COST_COMPARED;
+        verdict->profiler_ns = gt_whole_ns(timed->median - untimed->median);
+    } else if (timed->median_high > untimed->median_low) {
+        verdict->profiler_basis = GT_COST_AT_MOST;
+        verdict->profiler_ns =
+            gt_whole_ns(fmin(timed->median_high - untimed->median_low, timed->median));
+    } // otherwise the timed steps were the faster, so something else changed between them
+}
+
 // With no waits, an untimed step's wall time is only the host's, and cannot be compared.
 static void find_own_cost(const struct gt_trace *trace, const struct gt_analysis *analysis,
                           struct gt_verdict *verdict) {
@@ -129,9 +141,7 @@ static void find_own_cost(const struct gt_trace *trace, const struct gt_analysis
         return;
     if (summary->timed_count >= COMPARED_STEPS &&
         summary->untimed_wall_ns.count >= COMPARED_STEPS && summary->median[GT_WAIT_POINTS] > 0) {
-        verdict->profiler_basis = GT_COST_COMPARED;
-        verdict->profiler_ns =
-            gt_whole_ns(fmax(summary->wall_ns.median - summary->untimed_wall_ns.median, 0));
+        compare_steps(&summary->wall_ns, &summary->untimed_wall_ns, verdict);
         return;
     }
     double in_step = (double)timed_works(process, step->first_call, step->end_call);
@@ -140,9 +150,10 @@ static void find_own_cost(const struct gt_trace *trace, const struct gt_analysis
         verdict->profiler_ns = gt_whole_ns((double)process->profiler_ns * in_step /
                                            (double)timed_works(process, 0, process->calls.count));
     }
-    if (uses_cuda(process) && gt_whole_ns(in_step * CUDA_TIMING_NS) > verdict->profiler_ns) {
+    if (uses_cuda(process)) { // the probe cannot time what CUPTI does inside the driver
         verdict->profiler_basis = GT_COST_ESTIMATED;
-        verdict->profiler_ns = gt_whole_ns(in_step * CUDA_TIMING_NS);
+        verdict->profiler_ns =
+            gt_sum_known(verdict->profiler_ns, gt_whole_ns(in_step * CUDA_TIMING_NS));
     }
     verdict->profiler_ns = GT_MIN(verdict->profiler_ns, verdict->wall_ns);
 }
@@ -171,7 +182,8 @@ void gt_judge(const struct gt_trace *trace, struct gt_analysis *analysis, struct
     name_bound(verdict, result->steps.source == GT_STEPS_RUN ? "the run" : "a step");
     if (result->counters[GT_WAITS] == GT_UNKNOWN && verdict->bound != GT_BOUND_GPU) {
         char *summary = verdict->summary;
-        verdict->summary = gt_format("%s The trace has no waits, so what they cost counts as the host's.", summary);
+        verdict->summary = gt_format(
+            "%s The trace has no waits, so what they cost counts as the host's.", summary);
         free(summary);
     }
     find_own_cost(trace, analysis, verdict);

@@ -36,6 +36,7 @@ enum gt_cost_basis {
     GT_COST_COMPARED,  // timed steps less untimed steps of the same run
     GT_COST_MEASURED,  // the probes' own clocks, which miss what timing costs the driver
     GT_COST_ESTIMATED, // from the usual cost of timing a CUDA launch
+    GT_COST_AT_MOST,   // timed and untimed steps differ by no more than their noise, which is this
 };
 
 enum { GT_CHANGE_LIMIT = 3 };

@@ -5,7 +5,13 @@
 #include <math.h>
 #include <string.h>
 
-enum { BAR_CELLS = 24, OTHER_WORK_ROWS = 2, GROUPS_SHOWN = 5, FLAGS_SHOWN = 2, GROUP_NAME_WIDTH = 40 };
+enum {
+    BAR_CELLS = 24,
+    OTHER_WORK_ROWS = 2,
+    GROUPS_SHOWN = 5,
+    FLAGS_SHOWN = 2,
+    GROUP_NAME_WIDTH = 40
+};
 
 static void add_bar(struct gt_table *table, enum gt_style style, double share) {
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
@@ -41,11 +47,14 @@ static void print_own_cost(FILE *out, const struct gt_verdict *verdict) {
         [GT_COST_COMPARED] = "timed steps against untimed ones",
         [GT_COST_MEASURED] = "measured in the probe; timing may cost the GPU more",
         [GT_COST_ESTIMATED] = "an estimate; record --every 2 measures it",
+        [GT_COST_AT_MOST] = "timed and untimed steps differ only by noise",
     };
     if (!verdict->profiler_basis)
         return;
     gt_print(out, GT_DIM, "  gputally itself added %s%s of this (%s).",
-             verdict->profiler_basis == GT_COST_ESTIMATED ? "about " : "",
+             verdict->profiler_basis == GT_COST_ESTIMATED ? "about "
+             : verdict->profiler_basis == GT_COST_AT_MOST ? "at most "
+                                                          : "",
              gt_show_duration(verdict->profiler_ns).text, bases[verdict->profiler_basis]);
     fputc('\n', out);
 }
@@ -168,13 +177,15 @@ static void print_flags(FILE *out, const struct gt_report *report) {
 }
 
 // Fills lines with the largest groups, and breaks them only between two.
-static void print_group_lines(FILE *out, const char *lead, const struct gt_group *groups, size_t count) {
+static void print_group_lines(FILE *out, const char *lead, const struct gt_group *groups,
+                              size_t count) {
     size_t indent = strlen(lead), used = indent, width = gt_terminal_width(out);
     gt_print(out, GT_DIM, "%s", lead);
     for (size_t i = 0; i < count; i++) {
         char *printable = gt_text_printable(groups[i].name);
         char *name = gt_text_fit(printable, GT_MIN(width - indent - 8, (size_t)GROUP_NAME_WIDTH));
-        char *item = gt_format("%s %s%s", name, gt_show_share(groups[i].share).text, i + 1 < count ? "," : "");
+        char *item = gt_format("%s %s%s", name, gt_show_share(groups[i].share).text,
+                               i + 1 < count ? "," : "");
         if (i && used + 1 + gt_text_width(item) > width) {
             fprintf(out, "\n%*s", (int)indent, "");
             used = indent;
@@ -192,7 +203,8 @@ static void print_group_lines(FILE *out, const char *lead, const struct gt_group
 }
 
 static void print_groups(FILE *out, const struct gt_report *report, size_t top) {
-    static const char *const leads[GT_GROUP_KIND_COUNT] = {"  By range     ", "  By operator  ", "  By label     "};
+    static const char *const leads[GT_GROUP_KIND_COUNT] = {"  By range     ", "  By operator  ",
+                                                           "  By label     "};
     size_t most = top > GT_DEFAULT_TOP ? top : GT_MIN(top, (size_t)GROUPS_SHOWN);
     const char *gap = "\n";
     for (int kind = 0; kind < GT_GROUP_KIND_COUNT; kind++) {

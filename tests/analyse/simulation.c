@@ -35,14 +35,16 @@ static uint32_t call(struct machine *machine, enum gt_call_kind kind) {
 static void work(struct machine *machine, struct gt_work_site site, uint32_t call_index) {
     int64_t start_ns = GT_MAX(machine->host_ns + LATENCY_NS, machine->gpu_ns + GAP_NS);
     machine->gpu_ns = start_ns + jittered(machine, machine->pace.kernel_ns);
-    gt_process_add_work(machine->process, &site, call_index, machine->is_timing ? start_ns : GT_UNKNOWN,
+    gt_process_add_work(machine->process, &site, call_index,
+                        machine->is_timing ? start_ns : GT_UNKNOWN,
                         machine->is_timing ? machine->gpu_ns - start_ns : 0);
 }
 
 static void launch(struct machine *machine, char letter) {
     struct gt_work_site site = {.kernel = (uint32_t)(tolower(letter) - 'a'),
                                 .grid = {isupper(letter) ? 64 : 1, 1, 1}};
-    work(machine, site, machine->graph_call == GT_NONE ? call(machine, GT_CALL_COMMIT) : machine->graph_call);
+    work(machine, site,
+         machine->graph_call == GT_NONE ? call(machine, GT_CALL_COMMIT) : machine->graph_call);
 }
 
 static void wait_for_gpu(struct machine *machine, char word) {
@@ -50,8 +52,9 @@ static void wait_for_gpu(struct machine *machine, char word) {
                            .thread = machine->thread,
                            .name = gt_trace_text(machine->trace, word == '!' ? "fence" : "sync"),
                            .caller = gt_trace_text(machine->trace, "decode")};
-    wait.flags = word == '!' ? (machine->gpu_ns > machine->host_ns ? GT_WAIT_STALLED : 0)
-                             : GT_WAIT_SYNC | GT_WAIT_STALLED | (word == '?' ? GT_WAIT_UNFINISHED : 0);
+    wait.flags = word == '!'
+                     ? (machine->gpu_ns > machine->host_ns ? GT_WAIT_STALLED : 0)
+                     : GT_WAIT_SYNC | GT_WAIT_STALLED | (word == '?' ? GT_WAIT_UNFINISHED : 0);
     machine->host_ns = GT_MAX(machine->host_ns, machine->gpu_ns) + LATENCY_NS;
     wait.duration_ns = machine->host_ns - wait.start_ns;
     machine->order_ns = ++machine->host_ns;
@@ -64,7 +67,8 @@ static void obey(struct machine *machine, char word) {
     } else if (strchr("|!?", word)) {
         wait_for_gpu(machine, word);
     } else if (word == '=') {
-        struct gt_work_site site = {.kind = GT_WORK_COPY, .name = gt_trace_text(machine->trace, "copy"), .size_bytes = 64};
+        struct gt_work_site site = {
+            .kind = GT_WORK_COPY, .name = gt_trace_text(machine->trace, "copy"), .size_bytes = 64};
         work(machine, site, call(machine, GT_CALL_TRANSFER));
     } else if (word == '^') {
         machine->order_ns = ++machine->host_ns;
@@ -104,8 +108,13 @@ struct gt_process *simulate(struct gt_trace *trace, const char *script, struct p
     pace.kernel_ns = pace.kernel_ns ? pace.kernel_ns : 20000;
     pace.launch_ns = pace.launch_ns ? pace.launch_ns : 4000;
     pace.think_ns = pace.think_ns ? pace.think_ns : 20000;
-    struct machine machine = {.trace = trace, .process = process, .pace = pace, .host_ns = 1000000,
-                              .order_ns = 1, .graph_call = GT_NONE, .is_timing = !pace.is_count_only};
+    struct machine machine = {.trace = trace,
+                              .process = process,
+                              .pace = pace,
+                              .host_ns = 1000000,
+                              .order_ns = 1,
+                              .graph_call = GT_NONE,
+                              .is_timing = !pace.is_count_only};
     process->is_count_only = pace.is_count_only;
     process->pid = 100 + (int64_t)trace->processes.count;
     GT_PUSH(&process->devices, (struct gt_device){.api = GT_API_CUDA});
@@ -113,7 +122,8 @@ struct gt_process *simulate(struct gt_trace *trace, const char *script, struct p
     for (int64_t tid = 1; tid <= 2; tid++)
         GT_PUSH(&process->threads, (struct gt_thread){.tid = tid});
     for (int letter = 0; letter < LETTERS; letter++)
-        gt_process_add_kernel(process, gt_trace_text(trace, (char[]){(char)('a' + letter), '\0'}), 0);
+        gt_process_add_kernel(process, gt_trace_text(trace, (char[]){(char)('a' + letter), '\0'}),
+                              0);
     run_script(&machine, script);
     gt_process_finish(process);
     gt_process_count_totals(process);

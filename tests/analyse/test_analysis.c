@@ -17,12 +17,14 @@ static void check_verdict(const char *script, struct pace pace, enum gt_bound bo
         sum_ns += verdict->parts_ns[part];
     assert_int_equal(sum_ns, gt_whole_ns(report->main->summary.wall_ns.median));
     for (size_t i = 0; i < verdict->change_count; i++)
-        assert_in_range(verdict->changes[i].saving_ns, 1, i ? verdict->changes[i - 1].saving_ns : sum_ns);
+        assert_in_range(verdict->changes[i].saving_ns, 1,
+                        i ? verdict->changes[i - 1].saving_ns : sum_ns);
     free_report(report);
 }
 
 TEST(slow_launching_is_host_bound) {
-    check_verdict("((.a.b)50|)20", (struct pace){.kernel_ns = 12000, .think_ns = 40000}, GT_BOUND_HOST, GT_CHANGE_BATCH);
+    check_verdict("((.a.b)50|)20", (struct pace){.kernel_ns = 12000, .think_ns = 40000},
+                  GT_BOUND_HOST, GT_CHANGE_BATCH);
 }
 
 TEST(long_host_code_after_a_short_wait_is_host_bound) {
@@ -44,23 +46,27 @@ TEST(a_wait_after_each_short_kernel_is_sync_bound) {
 }
 
 TEST(taking_turns_with_the_gpu_is_sync_bound) {
-    check_verdict("(.a|)20", (struct pace){.kernel_ns = 1000000, .think_ns = 1100000}, GT_BOUND_SYNC, GT_CHANGE_WAIT);
+    check_verdict("(.a|)20", (struct pace){.kernel_ns = 1000000, .think_ns = 1100000},
+                  GT_BOUND_SYNC, GT_CHANGE_WAIT);
 }
 
 TEST(the_parts_are_what_the_program_did) {
     // 1 µs is the profiler's, after each launch; the latency of a launch and of a wait is 3 µs.
-    struct gt_report *report = report_of("(a.b|)9", (struct pace){.kernel_ns = 10000, .think_ns = 100000});
+    // Refilling is b's latency, spent in the wait; the wait's return; and a's launch.
+    struct gt_report *report =
+        report_of("(a.b|)9", (struct pace){.kernel_ns = 10000, .think_ns = 100000});
     const struct gt_verdict *verdict = &report->main->verdict;
     assert_int_equal(verdict->parts_ns[GT_PART_BUSY], 20000);
     assert_int_equal(verdict->parts_ns[GT_PART_LAUNCH], 4000);
-    assert_int_equal(verdict->parts_ns[GT_PART_HOST], 100000 - 13000 + 1000 + 3000);
-    assert_int_equal(verdict->parts_ns[GT_PART_REFILL], 3000 + 1 + 5000 + 3000);
+    assert_int_equal(verdict->parts_ns[GT_PART_HOST], 100000 - 13000 + 1000);
+    assert_int_equal(verdict->parts_ns[GT_PART_REFILL], 3000 + 3001 + 8000);
     assert_int_equal(report->waits.items[0].refill_ns, verdict->parts_ns[GT_PART_REFILL]);
     free_report(report);
 }
 
 TEST(one_stall_does_not_colour_the_verdict) {
-    struct gt_report *report = report_of("(abc|)10.(abc|)10", (struct pace){.kernel_ns = 1000000, .think_ns = 900000000});
+    struct gt_report *report =
+        report_of("(abc|)10.(abc|)10", (struct pace){.kernel_ns = 1000000, .think_ns = 900000000});
     assert_int_equal(report->main->verdict.bound, GT_BOUND_GPU);
     free_report(report);
 }
@@ -97,7 +103,8 @@ TEST(a_capture_of_half_a_step_says_what_to_capture) {
 TEST(what_was_not_timed_is_unknown) {
     struct gt_report *report = report_of("(abc|)5", (struct pace){.is_count_only = true});
     assert_true(report->busy_ns == GT_UNKNOWN && report->kernel_ns == GT_UNKNOWN);
-    assert_true(report->kernels.items->total_ns == GT_UNKNOWN && isnan(report->kernels.items->share));
+    assert_true(report->kernels.items->total_ns == GT_UNKNOWN &&
+                isnan(report->kernels.items->share));
     assert_int_equal(report->main->verdict.bound, GT_BOUND_UNKNOWN);
     assert_true(report->is_complete && !report->warnings.count);
     free_report(report);
@@ -157,7 +164,8 @@ TEST(a_hang_names_its_wait_and_its_work) {
 static int64_t straggler_of(const int64_t kernel_ns[3], const int64_t collective_ns[3]) {
     struct gt_trace *trace = gt_trace_new();
     for (int rank = 3; rank-- > 0;) {
-        struct gt_process *process = simulate(trace, "(an|)9", (struct pace){.kernel_ns = kernel_ns[rank]});
+        struct gt_process *process =
+            simulate(trace, "(an|)9", (struct pace){.kernel_ns = kernel_ns[rank]});
         process->rank = rank;
         if (collective_ns)
             process->kernels.items['n' - 'a'].name = gt_trace_text(trace, "ncclDevKernel");
@@ -197,7 +205,8 @@ static void check_diff(const char *a_script, struct pace a_pace, const char *b_s
 TEST(two_runs_of_one_program_do_not_differ) {
     for (uint64_t seed = 1; seed <= 50; seed++) {
         struct pace a = {.think_ns = 100000, .jitter_percent = 15, .seed = seed << 20};
-        struct pace b = {.think_ns = 100000 + 400 * (int64_t)seed, .jitter_percent = 15, .seed = seed << 30};
+        struct pace b = {
+            .think_ns = 100000 + 400 * (int64_t)seed, .jitter_percent = 15, .seed = seed << 30};
         check_diff("(.a.b|)30", a, "(.a.b|)70", b, GT_OUTCOME_SAME, "==");
     }
 }
@@ -207,7 +216,8 @@ TEST(real_changes_show) {
     slower.kernel_ns = 1150000;
     check_diff("(ab|)30", usual, "(ab|)20", slower, GT_OUTCOME_SLOWER, ">>");
     check_diff("(abc|)30", usual, "(ad|)30", usual, GT_OUTCOME_FASTER, "=--+");
-    check_diff("(.a|)30", (struct pace){.think_ns = 1000000}, "(.a|)30", (struct pace){.think_ns = 1500000}, GT_OUTCOME_SLOWER, "=");
+    check_diff("(.a|)30", (struct pace){.think_ns = 1000000}, "(.a|)30",
+               (struct pace){.think_ns = 1500000}, GT_OUTCOME_SLOWER, "=");
 }
 
 TEST(unrelated_untimed_and_empty_runs_compare_plainly) {
@@ -219,26 +229,26 @@ TEST(unrelated_untimed_and_empty_runs_compare_plainly) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(slow_launching_is_host_bound),
-cmocka_unit_test(long_host_code_after_a_short_wait_is_host_bound),
-cmocka_unit_test(short_kernels_in_a_graph_are_gpu_bound),
-cmocka_unit_test(long_kernels_are_gpu_bound_with_or_without_waits),
-cmocka_unit_test(a_wait_after_each_short_kernel_is_sync_bound),
-cmocka_unit_test(taking_turns_with_the_gpu_is_sync_bound),
-cmocka_unit_test(the_parts_are_what_the_program_did),
-cmocka_unit_test(one_stall_does_not_colour_the_verdict),
-cmocka_unit_test(untimed_steps_count_but_do_not_dilute_times),
-cmocka_unit_test(without_untimed_steps_the_cost_is_an_estimate),
-cmocka_unit_test(a_capture_of_half_a_step_says_what_to_capture),
-cmocka_unit_test(what_was_not_timed_is_unknown),
-cmocka_unit_test(chosen_steps_bound_every_figure),
-cmocka_unit_test(losses_and_oddities_become_warnings),
-cmocka_unit_test(an_empty_trace_says_so),
-cmocka_unit_test(a_hang_names_its_wait_and_its_work),
-cmocka_unit_test(the_straggler_is_the_slowest_rank_or_the_one_awaited),
-cmocka_unit_test(two_runs_of_one_program_do_not_differ),
-cmocka_unit_test(real_changes_show),
-cmocka_unit_test(unrelated_untimed_and_empty_runs_compare_plainly),
+        cmocka_unit_test(slow_launching_is_host_bound),
+        cmocka_unit_test(long_host_code_after_a_short_wait_is_host_bound),
+        cmocka_unit_test(short_kernels_in_a_graph_are_gpu_bound),
+        cmocka_unit_test(long_kernels_are_gpu_bound_with_or_without_waits),
+        cmocka_unit_test(a_wait_after_each_short_kernel_is_sync_bound),
+        cmocka_unit_test(taking_turns_with_the_gpu_is_sync_bound),
+        cmocka_unit_test(the_parts_are_what_the_program_did),
+        cmocka_unit_test(one_stall_does_not_colour_the_verdict),
+        cmocka_unit_test(untimed_steps_count_but_do_not_dilute_times),
+        cmocka_unit_test(without_untimed_steps_the_cost_is_an_estimate),
+        cmocka_unit_test(a_capture_of_half_a_step_says_what_to_capture),
+        cmocka_unit_test(what_was_not_timed_is_unknown),
+        cmocka_unit_test(chosen_steps_bound_every_figure),
+        cmocka_unit_test(losses_and_oddities_become_warnings),
+        cmocka_unit_test(an_empty_trace_says_so),
+        cmocka_unit_test(a_hang_names_its_wait_and_its_work),
+        cmocka_unit_test(the_straggler_is_the_slowest_rank_or_the_one_awaited),
+        cmocka_unit_test(two_runs_of_one_program_do_not_differ),
+        cmocka_unit_test(real_changes_show),
+        cmocka_unit_test(unrelated_untimed_and_empty_runs_compare_plainly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -21,19 +21,28 @@ TEST(short_names_say_what_a_kernel_does) {
         {"mul_mat_vec_q4_0_f32_f32", "mul_mat_vec_q4_0_f32_f32"},
         {"triton_poi_fused_add_cos_sin_0", "triton_poi_fused_add_cos_sin_0"},
         {"Compute Command (resumed)", "Compute Command (resumed)"},
-        {"void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<c10::Half>, std::array<char*, 3ul> >(int)",
+        {"void at::native::vectorized_elementwise_kernel<4, "
+         "at::native::CUDAFunctor_add<c10::Half>, std::array<char*, 3ul> >(int)",
          "vectorized_elementwise<add>"},
-        {"void at::native::vectorized_elementwise_kernel<4, at::native::AUnaryFunctor<float, float, float, at::native::binary_internal::MulFunctor<float> > >(int)",
+        {"void at::native::vectorized_elementwise_kernel<4, at::native::AUnaryFunctor<float, "
+         "float, float, at::native::binary_internal::MulFunctor<float> > >(int)",
          "vectorized_elementwise<mul_scalar>"},
-        {"void at::native::elementwise_kernel<128, 4, at::native::gpu_kernel_impl_nocast<at::native::direct_copy_kernel_cuda(at::TensorIteratorBase&)::{lambda()#3}> >(int)",
+        {"void at::native::elementwise_kernel<128, 4, "
+         "at::native::gpu_kernel_impl_nocast<at::native::direct_copy_kernel_cuda(at::"
+         "TensorIteratorBase&)::{lambda()#3}> >(int)",
          "elementwise<copy>"},
-        {"void at::native::vectorized_elementwise_kernel<4, at::native::(anonymous namespace)::silu_kernel(at::TensorIteratorBase&)::{lambda()#1}>(int)",
+        {"void at::native::vectorized_elementwise_kernel<4, at::native::(anonymous "
+         "namespace)::silu_kernel(at::TensorIteratorBase&)::{lambda()#1}>(int)",
          "vectorized_elementwise<silu>"},
-        {"void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float, at::native::MeanOps<float>, unsigned int> >(int)",
+        {"void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float, "
+         "at::native::MeanOps<float>, unsigned int> >(int)",
          "reduce<mean>"},
-        {"void cutlass::Kernel2<cutlass_80_wmma_tensorop_f16_s161616gemm_f16_16x16_128x2_tn_align8>(Params)",
+        {"void "
+         "cutlass::Kernel2<cutlass_80_wmma_tensorop_f16_s161616gemm_f16_16x16_128x2_tn_align8>("
+         "Params)",
          "cutlass_80_wmma_tensorop_f16_s161616gemm_f16_16x16_128x2_tn_align8"},
-        {"std::enable_if<!(false), void>::type internal::gemvx::kernel<int, int, __half, cublasGemvParams<float> >(int)",
+        {"std::enable_if<!(false), void>::type internal::gemvx::kernel<int, int, __half, "
+         "cublasGemvParams<float> >(int)",
          "gemvx::kernel"},
         {"Cijk_Alik_Bljk_BBS_MT16x16x256_MI16x16x1_SN_LDSB1", "Cijk_Alik_Bljk_BBS_MT16x16x256"},
         {"_ZN7ck_tile6kentryILi1ENS_12Rmsnorm2dFwdI?", "kentry<Rmsnorm2dFwd>"},
@@ -43,11 +52,17 @@ TEST(short_names_say_what_a_kernel_does) {
 }
 
 TEST(namesakes_are_told_apart) {
-    char *full[] = {"void scale<float, 4>(int)", "void scale<c10::Half, 4>(int)", "void scale<float, 8>(int)",
-                    "Cijk_MT16x16_MI16x16x1_SN_LDSB1_NTA0_NTB0", "Cijk_MT16x16_MI16x16x1_SN_LDSB1_NTA4_NTB0",
-                    "a::tick()", "b::tick()", "alone"};
-    static const char *const wanted[] = {"scale<float, 4>", "scale<Half>", "scale<float, 8>", "Cijk_MT16x16<NTA0>",
-                                         "Cijk_MT16x16<NTA4>", "tick", "tick #2", "alone"};
+    char *full[] = {"void scale<float, 4>(int)",
+                    "void scale<c10::Half, 4>(int)",
+                    "void scale<float, 8>(int)",
+                    "Cijk_MT16x16_MI16x16x1_SN_LDSB1_NTA0_NTB0",
+                    "Cijk_MT16x16_MI16x16x1_SN_LDSB1_NTA4_NTB0",
+                    "a::tick()",
+                    "b::tick()",
+                    "alone"};
+    static const char *const wanted[] = {
+        "scale<float, 4>",    "scale<Half>", "scale<float, 8>", "Cijk_MT16x16<NTA0>",
+        "Cijk_MT16x16<NTA4>", "tick",        "tick #2",         "alone"};
     char *names[GT_COUNT_OF(full)];
     for (size_t i = 0; i < GT_COUNT_OF(full); i++)
         names[i] = gt_short_name(full[i]);
@@ -60,18 +75,21 @@ TEST(namesakes_are_told_apart) {
 
 TEST(labels_fold_into_operations) {
     static const char *const cases[][2] = {
-        {"RMS_NORM+MUL attn_norm-3", "RMS_NORM+MUL"}, {"MUL_MAT result_output", "MUL_MAT"},
-        {"add_f32 (8,1,1)", "add_f32"},               {"layer 12", "layer"},
-        {"Shadow pass (sun)", "Shadow pass (sun)"},   {"42", "42"},
+        {"RMS_NORM+MUL attn_norm-3", "RMS_NORM+MUL"},
+        {"MUL_MAT result_output", "MUL_MAT"},
+        {"add_f32 (8,1,1)", "add_f32"},
+        {"layer 12", "layer"},
+        {"Shadow pass (sun)", "Shadow pass (sun)"},
+        {"42", "42"},
     };
     check(gt_label_operation, cases, GT_COUNT_OF(cases));
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(short_names_say_what_a_kernel_does),
-cmocka_unit_test(namesakes_are_told_apart),
-cmocka_unit_test(labels_fold_into_operations),
+        cmocka_unit_test(short_names_say_what_a_kernel_does),
+        cmocka_unit_test(namesakes_are_told_apart),
+        cmocka_unit_test(labels_fold_into_operations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -181,7 +181,8 @@ TEST(a_host_that_runs_ahead_gets_the_gpus_pace) {
 }
 
 TEST(counted_steps_have_wall_times_from_their_waits) {
-    struct gt_report *report = report_of("(abc|)5", (struct pace){.kernel_ns = 1000000, .is_count_only = true});
+    struct gt_report *report =
+        report_of("(abc|)5", (struct pace){.kernel_ns = 1000000, .is_count_only = true});
     assert_true(report->main->steps.items[0].wall_ns == GT_UNKNOWN);
     assert_in_range(gt_whole_ns(report->main->summary.wall_ns.median), 3000000, 3020000);
     assert_int_equal(report->main->summary.timed_count, 0);
@@ -204,7 +205,8 @@ TEST(any_script_gives_sound_steps) {
             script[length++] = ' ';
         }
         struct gt_trace *trace = gt_trace_new();
-        simulate(trace, script, (struct pace){.jitter_percent = 30, .seed = seed})->was_cut_short = seed % 7 == 0;
+        simulate(trace, script, (struct pace){.jitter_percent = 30, .seed = seed})->was_cut_short =
+            seed % 7 == 0;
         struct gt_report *report = report_of_trace(trace);
         const struct gt_process_report *main = report->main;
         struct gt_step before = {0};
@@ -228,17 +230,17 @@ TEST(any_script_gives_sound_steps) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(the_shortest_run_of_rounds_that_repeats_is_a_step),
-cmocka_unit_test(warm_up_prefill_and_teardown_are_set_apart),
-cmocka_unit_test(kernels_may_vary_and_odd_steps_stay_steady),
-cmocka_unit_test(marks_decide),
-cmocka_unit_test(where_nothing_repeats_the_run_is_the_step),
-cmocka_unit_test(a_step_starts_where_the_iteration_does),
-cmocka_unit_test(steps_say_which_rounds_they_span),
-cmocka_unit_test(threads_that_interleave_by_chance_still_give_steps),
-cmocka_unit_test(a_host_that_runs_ahead_gets_the_gpus_pace),
-cmocka_unit_test(counted_steps_have_wall_times_from_their_waits),
-cmocka_unit_test(any_script_gives_sound_steps),
+        cmocka_unit_test(the_shortest_run_of_rounds_that_repeats_is_a_step),
+        cmocka_unit_test(warm_up_prefill_and_teardown_are_set_apart),
+        cmocka_unit_test(kernels_may_vary_and_odd_steps_stay_steady),
+        cmocka_unit_test(marks_decide),
+        cmocka_unit_test(where_nothing_repeats_the_run_is_the_step),
+        cmocka_unit_test(a_step_starts_where_the_iteration_does),
+        cmocka_unit_test(steps_say_which_rounds_they_span),
+        cmocka_unit_test(threads_that_interleave_by_chance_still_give_steps),
+        cmocka_unit_test(a_host_that_runs_ahead_gets_the_gpus_pace),
+        cmocka_unit_test(counted_steps_have_wall_times_from_their_waits),
+        cmocka_unit_test(any_script_gives_sound_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
