@@ -63,6 +63,11 @@ static uint32_t kernel_of_site(struct reader *reader, const struct gt_process *p
     kernel->module = source->module;
     kernel->count = 0;
     memcpy(kernel->facts, source->facts, sizeof kernel->facts);
+    // Code that was not seen still has nowhere to spill to, if the driver says that it has no
+    // stack.
+    if (kernel->api == GT_API_CUDA && kernel->facts[GT_FACT_LOCAL_BYTES] == 0 &&
+        kernel->facts[GT_FACT_SPILL_INSTRUCTIONS] == GT_UNKNOWN)
+        kernel->facts[GT_FACT_SPILL_INSTRUCTIONS] = 0;
     GT_EACH (statistic, &process->statistics) {
         const char *name =
             statistic->kernel == site->kernel
@@ -93,7 +98,8 @@ static struct gt_launch_shape shape_of(const struct gt_inspected *kernel,
     memcpy(shape.block, site->block, sizeof shape.block);
     shape.occupancy = gt_occupancy_of(device, kernel->facts[GT_FACT_REGISTERS],
                                       gt_shared_bytes_of(kernel, &shape), volume_of(site->block));
-    shape.underfills = shape.block_count != GT_UNKNOWN && shape.block_count < shape.unit_count;
+    shape.underfills =
+        shape.block_count != GT_UNKNOWN && shape.block_count <= device->unit_count * INT64_C(3) / 4;
     return shape;
 }
 

@@ -10,7 +10,7 @@ struct gt_launch_shape {
     int64_t count, total_ns;                          // total_ns is GT_UNKNOWN where none was timed
     struct gt_occupancy occupancy;
     int64_t block_count, unit_count; // in the grid, and multiprocessors in the GPU; or GT_UNKNOWN
-    bool underfills;                 // it has fewer blocks than the GPU has multiprocessors
+    bool underfills;                 // it leaves a quarter of the multiprocessors, or more, idle
 };
 
 struct gt_driver_statistic {

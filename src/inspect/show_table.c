@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 enum column {
     NAME,
@@ -22,7 +23,7 @@ enum column {
     COLUMN_COUNT,
 };
 
-enum { MOST_FINDINGS = 10, LINES_IN_FINDING = 3 };
+enum { MOST_FINDINGS = 10, LINES_IN_FINDING = 3, WIDEST_LABEL = 60 };
 
 static const char unknown[] = "unknown";
 
@@ -121,6 +122,7 @@ static void print_table(FILE *out, const struct gt_inspection *inspection, char 
         {"occupancy", false, false},
     };
     struct gt_column columns[COLUMN_COUNT] = {all_columns[NAME]};
+    columns[0].shrinks = isatty(fileno(out)); // in a pipe, names are there to be searched
     enum column kinds[COLUMN_COUNT] = {NAME};
     struct gt_table table = {.columns = columns, .column_count = 1};
     for (enum column column = NAME + 1; column < COLUMN_COUNT; column++) {
@@ -142,11 +144,7 @@ static void print_table(FILE *out, const struct gt_inspection *inspection, char 
 
 static void begin_finding(FILE *out, const struct gt_inspection *inspection,
                           const struct gt_inspected *kernel, const char *label) {
-    char *printable = gt_text_printable(label);
-    char *fitted = gt_text_fit(printable, gt_terminal_width(out) / 2);
-    gt_print(out, GT_BOLD, "  %s", fitted);
-    free(fitted);
-    free(printable);
+    gt_print(out, GT_BOLD, "  %s", label);
     if (inspection->is_binary)
         fprintf(out, " (%s)", gt_show_architecture(kernel).text);
 }
@@ -300,6 +298,12 @@ void gt_print_kernel_notes(FILE *out, const struct gt_inspection *inspection) {
 
 void gt_print_kernels(FILE *out, const struct gt_inspection *inspection) {
     char **labels = gt_kernel_labels(inspection);
+    for (size_t i = 0; i < inspection->kernels.count; i++) {
+        char *printable = gt_text_printable(labels[i]);
+        free(labels[i]);
+        labels[i] = gt_text_fit(printable, WIDEST_LABEL);
+        free(printable);
+    }
     if (inspection->kernels.count)
         print_table(out, inspection, labels);
     else
