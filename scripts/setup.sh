@@ -98,7 +98,7 @@ need_conda() {
 need_test_tools() {
   need_build_tools
   need_debian g++ git libcmocka-dev python3 python3-venv vulkan-validationlayers ffmpeg \
-    'gfxreconstruct?' 'chromium?' 'gobjc?' 'libblocksruntime-dev?'
+    dpkg-dev file man-db 'zsh?' 'fish?' 'gfxreconstruct?' 'chromium?' 'gobjc?' 'libblocksruntime-dev?'
   need_homebrew cmocka
   need_python_tools
   test_options=(-DGPUTALLY_TESTS=ON)

@@ -227,6 +227,14 @@ static void killed(void) {
     raise(SIGKILL);
 }
 
+static void serves(void) {
+    tokens();
+    puts("ready");
+    fflush(stdout);
+    for (;;)
+        tokens();
+}
+
 static void leaves_work_running(void) {
     launch(tock, SLOW_NS / 4, NULL);
 }
@@ -275,11 +283,11 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {SCENARIO(tokens),       SCENARIO(launches),    SCENARIO(graphs),
-                     SCENARIO(events),       SCENARIO(polls),       SCENARIO(copies),
-                     SCENARIO(threads),      SCENARIO(devices),     SCENARIO(forks),
-                     SCENARIO(killed),       SCENARIO(takes_cupti), SCENARIO(leaves_work_running),
-                     SCENARIO(counts_itself)};
+    } scenarios[] = {SCENARIO(tokens),        SCENARIO(launches),    SCENARIO(graphs),
+                     SCENARIO(events),        SCENARIO(polls),       SCENARIO(copies),
+                     SCENARIO(threads),       SCENARIO(devices),     SCENARIO(forks),
+                     SCENARIO(killed),        SCENARIO(takes_cupti), SCENARIO(leaves_work_running),
+                     SCENARIO(counts_itself), SCENARIO(serves)};
     if (getenv("ATTACH"))
         check(gputally_attach(), __LINE__);
     use_device(0);

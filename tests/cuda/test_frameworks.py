@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, gputally, kernel_counts, record, report, run, stat
+from harness import BUILD, ROOT, gputally, kernel_counts, record, report, run, stat
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 
@@ -94,3 +94,32 @@ def test_other_frameworks_are_counted_and_timed(package):
     assert 25 in kernel_counts(summary).values()
     assert summary["gpu"]["timed_dispatches"] == summary["counters"]["dispatches"]
     assert summary["complete"]
+
+
+ATTACHED = """
+import gputally, torch
+gputally.attach()
+x = torch.ones(1024, 1024, device="cuda")
+(x @ x).sum().item()
+for name in ("first", "second"):
+    with gputally.capture(name + ".gtally"):
+        for _ in range(5):
+            gputally.step()
+            torch.sin(x).sum().item()
+with gputally.budget(dispatches=1, syncs=0):
+    torch.sin(x)
+try:
+    with gputally.budget(syncs=0):
+        x.sum().item()
+except AssertionError as error:
+    print(error)
+"""
+
+
+def test_pytorch_attaches_with_no_launcher():
+    require("torch")
+    paths = {"PYTHONPATH": ROOT / "python", "GPUTALLY_LIBRARY": BUILD / "lib/libgputally.so.1"}
+    assert "syncs" in run(sys.executable, "-c", ATTACHED, env=paths).stdout
+    for name in ("first", "second"):
+        summary = report(f"{name}.gtally")
+        assert (summary["steps"]["count"], summary["gpu"]["timed_dispatches"]) == (5, 10)

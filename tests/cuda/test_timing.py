@@ -1,7 +1,9 @@
 """GPU times from CUPTI, and what happens when it fails or is wanted elsewhere."""
 
+import subprocess
+
 import pytest
-from harness import gputally, kernel_counts, program, record, report, run
+from harness import GPUTALLY, gputally, kernel_counts, program, record, report, run
 
 TOCK_NS = 300_000
 
@@ -107,3 +109,14 @@ def test_the_runtime_is_counted_and_its_results_are_unchanged(runtime):
     assert summary["gpu"]["timed_dispatches"] == 70
     assert [summary["counters"][name] for name in ("commits", "syncs", "waits")] == [40, 10, 10]
     assert summary["complete"]
+
+
+def test_a_running_server_is_captured_from_outside(driver):
+    command = [GPUTALLY, "record", "--on-demand", "--", program("cuda_now"), "serves"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            server.stdout.readline()
+            gputally("capture", server.pid, "--steps", "3", "-o", "asked.gtally")
+        finally:
+            server.terminate()
+    assert report("asked.gtally")["gpu"]["timed_dispatches"] == 12

@@ -38,7 +38,7 @@ torch.cuda.nvtx.mark("step")
 print(checksum)
 
 if profile_path:
-    schedule = torch.profiler.schedule(wait=0, warmup=1, active=10)
+    schedule = torch.profiler.schedule(wait=0, warmup=1, active=10, repeat=1)
     with torch.profiler.profile(schedule=schedule) as profile:
         for _ in range(11):
             step().item()

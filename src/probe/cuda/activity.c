@@ -1,5 +1,6 @@
 #include "probe/cuda/activity.h"
 
+#include "base/hash.h"
 #include "probe/cuda/cupti_library.h"
 #include "probe/cuda/hook.h"
 #include "probe/cuda/kernels.h"
@@ -13,6 +14,7 @@
 // A buffer comes back only when all its work has finished, so small ones lose less to a kill.
 // Reused ones spare the launching thread page faults. Past the limit CUPTI drops, and counts.
 enum { BUFFER_BYTES = 1 << 19, BUFFER_LIMIT = 96, CLOCK_STEP_NS = 20000 };
+enum { KERNEL_CACHE_SLOTS = 128 };
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *idle_buffers[BUFFER_LIMIT];
@@ -61,7 +63,14 @@ static uint64_t clock_offset_ns(void) {
     return offset_ns;
 }
 
-struct reading {
+struct named_kernel {
+    const char *name; // CUPTI keeps one copy of each, so its address serves as a key
+    uint32_t device, registers, shared_bytes, id;
+    bool is_certain;
+};
+
+struct reading { // of one buffer
+    struct named_kernel kernels[KERNEL_CACHE_SLOTS];
     uint64_t offset_ns;
     uint32_t device, stream, queue; // of the previous record
 };
@@ -97,14 +106,31 @@ static void emit_span(struct reading *reading, const struct execution *run,
     gt_emit(GT_REC_SPAN, span, field_count);
 }
 
+static const struct named_kernel *kernel_of(struct reading *reading,
+                                            const CUpti_ActivityKernel9 *record) {
+    struct named_kernel *kernel =
+        &reading->kernels[gt_hash_u64((uintptr_t)record->name) % KERNEL_CACHE_SLOTS];
+    if (!kernel->id || kernel->name != record->name || kernel->device != record->deviceId ||
+        kernel->registers != record->registersPerThread ||
+        kernel->shared_bytes != (uint32_t)record->staticSharedMemory) {
+        *kernel = (struct named_kernel){record->name,
+                                        record->deviceId,
+                                        record->registersPerThread,
+                                        (uint32_t)record->staticSharedMemory,
+                                        0,
+                                        false};
+        kernel->id = gt_cuda_kernel_of_record(
+            record->name ? record->name : GT_CUDA_NO_NAME, (CUdevice)record->deviceId,
+            record->registersPerThread, record->staticSharedMemory, &kernel->is_certain);
+    }
+    return kernel;
+}
+
 // Later versions of each record only add members, so one layout reads CUDA 12's and 13's.
 static void read_kernel(struct reading *reading, const CUpti_ActivityKernel9 *kernel) {
-    bool is_certain;
-    uint32_t id = gt_cuda_kernel_of_record(kernel->name, (CUdevice)kernel->deviceId,
-                                           kernel->registersPerThread, kernel->staticSharedMemory,
-                                           &is_certain);
+    const struct named_kernel *named = kernel_of(reading, kernel);
     struct gt_rec_span span = {
-        .subject = is_certain || kernel->graphId ? id : 0, // the launch knows better
+        .subject = named->is_certain || kernel->graphId ? named->id : 0, // the launch knows better
         .shape = {{(uint32_t)kernel->gridX, (uint32_t)kernel->gridY, (uint32_t)kernel->gridZ},
                   {(uint32_t)kernel->blockX, (uint32_t)kernel->blockY, (uint32_t)kernel->blockZ},
                   (uint32_t)kernel->dynamicSharedMemory}};

@@ -72,7 +72,7 @@ static const char *name_of(void *handle) {
     if (gt_cuda.function_name(&name, handle) != CUDA_SUCCESS &&
         gt_cuda.kernel_name(&name, handle) != CUDA_SUCCESS)
         name = noted_name(handle);
-    return name ? name : "unnamed CUDA kernel";
+    return name ? name : GT_CUDA_NO_NAME;
 }
 
 static int64_t attribute(void *handle, CUdevice device, CUfunction_attribute which) {

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define GT_CUDA_NO_NAME "unnamed CUDA kernel"
+
 // `handle` is a CUfunction or a CUkernel that the driver has just accepted, and so has loaded.
 uint32_t gt_cuda_kernel_of_handle(void *handle);
 
