@@ -3,21 +3,27 @@
 import os
 import signal
 import sys
+from typing import NoReturn
 
-from gputally._library import PACKAGE
+from gputally._library import own_file
+
+
+def _fail(cause: str) -> NoReturn:
+    print(f"gputally: {cause}; install gputally again", file=sys.stderr)
+    sys.exit(2)
 
 
 def main() -> None:
-    copies = (PACKAGE / "bin" / "gputally", PACKAGE.parent.parent / "build" / "bin" / "gputally")
-    command = next((path for path in copies if path.exists()), copies[0])
+    command = own_file("bin/gputally")
+    if not command:
+        _fail("the package holds no command")
     # Python ignores these, which the recorded program would inherit.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
         os.execv(command, ["gputally", *sys.argv[1:]])
     except OSError as error:
-        print(f"gputally: cannot run {command}: {error.strerror}; reinstall it", file=sys.stderr)
-        sys.exit(2)
+        _fail(f"cannot run {command}: {error.strerror}")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import os
 import sys
 from pathlib import Path
 
-PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parent
 _NAME = "libgputally.1.dylib" if sys.platform == "darwin" else "libgputally.so.1"
 
 
@@ -21,12 +21,18 @@ class Error(OSError):
         return f"{self.filename}: {self.strerror}" if self.filename else str(self.strerror)
 
 
+def own_file(relative: str) -> str | None:
+    """A file of the gputally that came with this package: in a wheel, a checkout or an install."""
+    prefixes = (".", "../../build", "../../../..")
+    paths = (os.path.normpath(_PACKAGE / prefix / relative) for prefix in prefixes)
+    return next(filter(os.path.exists, paths), None)
+
+
 def _open() -> ctypes.CDLL:
     # A second copy beside the launcher's would have counters of its own, which nothing raises.
     with contextlib.suppress(OSError):
         return ctypes.CDLL(_NAME, mode=os.RTLD_NOLOAD)
-    copies = (PACKAGE / "lib" / _NAME, PACKAGE.parent.parent / "build" / "lib" / _NAME)
-    found = next((str(path) for path in copies if path.exists()), _NAME)
+    found = own_file(f"lib/{_NAME}") or _NAME
     try:
         return ctypes.CDLL(os.environ.get("GPUTALLY_LIBRARY") or found)
     except OSError as error:

@@ -1,0 +1,162 @@
+"""The Python package. Each script runs in a process of its own, since attaching is for good."""
+
+import os
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from harness import BUILD, GPUTALLY, ROOT, kernel_counts, program, report, run
+from recorder.raw import Recording
+
+LIBRARY = BUILD / "lib/libgputally.so.1"
+SETTINGS = {
+    "PYTHONPATH": f"{ROOT / 'python'}:{Path(__file__).parent}",
+    "PYTHONDONTWRITEBYTECODE": 1,
+    "GPUTALLY_LIBRARY": LIBRARY,
+    "WGPU_BACKEND_TYPE": "Vulkan",
+}
+WITH_GPU = "from doubler import Doubler\ngputally.attach()\ndouble = Doubler()"
+
+
+@pytest.fixture(autouse=True)
+def loadable_library():
+    if b"__asan_init" in LIBRARY.read_bytes():
+        pytest.skip("Python cannot load a sanitized library")
+
+
+@pytest.fixture
+def vulkan():
+    pytest.importorskip("wgpu")
+    program("api_vulkan")
+
+
+def python(*parts, before=(), env=None, **options):
+    script = "\n".join(["import gputally, pytest", *map(textwrap.dedent, parts)])
+    return run(*before, sys.executable, "-c", script, env={**SETTINGS, **(env or {})}, **options)
+
+
+@pytest.mark.usefixtures("vulkan")
+def test_counters_and_reset():
+    script = """
+        double(3)
+        first = gputally.counters()
+        double(2)
+        print(first.dispatches, (gputally.counters() - first).dispatches, first.wait_points > 0)
+        gputally.reset()
+        print(gputally.counters() == gputally.Counters())
+        print(gputally.counters(since_reset=False).dispatches)
+    """
+    assert python(WITH_GPU, script).stdout.split() == ["3", "2", "True", "True", "5"]
+
+
+@pytest.mark.usefixtures("vulkan")
+def test_the_launchers_library_is_the_one_used():
+    other = shutil.copy(LIBRARY, Path("other.so").resolve())
+    script = "from doubler import Doubler\nDoubler()(3)\nprint(gputally.counters().dispatches)"
+    done = python(script, before=(GPUTALLY, "record", "--"), env={"GPUTALLY_LIBRARY": other})
+    assert done.stdout == "3\n"
+
+
+@pytest.mark.usefixtures("vulkan")
+def test_a_capture_holds_steps_and_ranges():
+    script = """
+        double(7)
+        with gputally.capture("c.gtally"):
+            for _ in range(4):
+                gputally.step()
+                with gputally.range("größe\\0\\udcff"):
+                    double(2)
+        double(7)
+    """
+    python(WITH_GPU, script)
+    capture = Recording("c.gtally")
+    names = [capture.strings[begin.name] for begin in capture.all("range_begin")]
+    assert names == ["größe\\0\\udcff"] * 4
+    summary = report("c.gtally")
+    assert (kernel_counts(summary), summary["steps"]["count"]) == ({"double": 8}, 4)
+
+
+@pytest.mark.usefixtures("vulkan")
+def test_importing_is_enough_for_a_trigger():
+    script = "from doubler import Doubler\ndouble = Doubler()\nfor n in range(1, 6): double(n)"
+    python(script, env={"GPUTALLY_CAPTURE": 4, "GPUTALLY_OUTPUT": "t"})
+    assert len(Recording("t").kernels(timed=True)) == 4
+
+
+@pytest.mark.usefixtures("vulkan")
+def test_budgets_nest_and_ignore_resets():
+    script = """
+        with gputally.budget(dispatches=5) as outer:
+            double(2)
+            gputally.reset()
+            with gputally.budget(dispatches=3, syncs=0) as inner:
+                double(3)
+        gputally.budget(dispatches=1)(double)(1)
+        print(outer.used.dispatches, inner.used.dispatches)
+    """
+    assert python(WITH_GPU, script).stdout == "5 3\n"
+
+
+@pytest.mark.usefixtures("vulkan")
+def test_a_failed_budget_reads_well_in_pytest():
+    test = "def test_token():\n    with gputally.budget(dispatches=2):\n        double(3)\n"
+    Path("test_token.py").write_text(f"import gputally\n{WITH_GPU}\n{test}")
+    output = run(sys.executable, "-m", "pytest", "test_token.py", env=SETTINGS, status=1).stdout
+    assert "over the GPU budget: dispatches 3 > 2" in output and "1 over" in output
+    assert "test_token.py:6" in output and "_budget.py" not in output
+
+
+def test_a_budget_never_passes_with_no_evidence():
+    python("""
+        with pytest.raises(AssertionError, match="not attached"), gputally.budget(waits=1):
+            pass
+        gputally.attach()
+        with pytest.raises(AssertionError, match="no GPU work"), gputally.budget(waits=1):
+            pass
+        with pytest.raises(KeyError), gputally.budget(waits=1):
+            raise KeyError
+    """)
+
+
+def test_a_bad_budget_is_refused():
+    python("""
+        for ceilings in [{}, {"dispatch": 1}, {"waits": "1"}, {"waits": 1.5}, {"waits": True}]:
+            pytest.raises(TypeError, gputally.budget, **ceilings)
+        pytest.raises(ValueError, gputally.budget, waits=-1)
+    """)
+
+
+def test_a_failed_capture_says_why_and_an_exception_ends_one():
+    python("""
+        with pytest.raises(gputally.Error, match="not attached"), gputally.capture("a"):
+            pass
+        gputally.attach()
+        with pytest.raises(OSError, match="no/a: No such file"), gputally.capture("no/a"):
+            pass
+        with pytest.raises(ValueError), gputally.capture("a\\0b"):
+            pass
+        with pytest.raises(gputally.Error, match="running already"):
+            with gputally.capture("a"), gputally.capture("b"):
+                pass
+        with gputally.capture("c"):
+            pass
+    """)
+    assert sorted(os.listdir()) == ["a", "c"]
+
+
+def test_with_nothing_attached_marks_do_nothing():
+    script = """
+        gputally.step()
+        with gputally.range("a"):
+            print(gputally.counters() == gputally.Counters(), gputally.is_attached())
+        print("gputally", gputally.version())
+    """
+    assert python(script).stdout == "True False\n" + run(GPUTALLY, "--version").stdout
+
+
+@pytest.mark.parametrize("library", ["/missing.so", "libm.so.6"])
+def test_a_wrong_library_is_reported_when_it_is_needed(library):
+    done = python("print('imported')\ngputally.step()", env={"GPUTALLY_LIBRARY": library}, status=1)
+    assert done.stdout == "imported\n" and "GPUTALLY_LIBRARY" in done.stderr.splitlines()[-1]
