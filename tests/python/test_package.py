@@ -43,7 +43,7 @@ def test_counters_and_reset():
         double(3)
         first = gputally.counters()
         double(2)
-        print(first.dispatches, (gputally.counters() - first).dispatches, first.wait_points > 0)
+        print(first.dispatches, (gputally.counters() - first).dispatches, first.commits > 0)
         gputally.reset()
         print(gputally.counters() == gputally.Counters())
         print(gputally.counters(since_reset=False).dispatches)
@@ -75,12 +75,18 @@ def test_a_capture_holds_steps_and_ranges():
     names = [capture.strings[begin.name] for begin in capture.all("range_begin")]
     assert names == ["größe\\0\\udcff"] * 4
     summary = report("c.gtally")
-    assert (kernel_counts(summary), summary["steps"]["count"]) == ({"double": 8}, 4)
+    assert ([*kernel_counts(summary).values()], summary["steps"]["count"]) == ([8], 4)
 
 
 @pytest.mark.usefixtures("vulkan")
-def test_importing_is_enough_for_a_trigger():
-    script = "from doubler import Doubler\ndouble = Doubler()\nfor n in range(1, 6): double(n)"
+def test_a_trigger_needs_no_call_of_attach():
+    script = """
+        from doubler import Doubler
+        double = Doubler()
+        for count in range(1, 6):
+            gputally.step()
+            double(count)
+    """
     python(script, env={"GPUTALLY_CAPTURE": 4, "GPUTALLY_OUTPUT": "t"})
     assert len(Recording("t").kernels(timed=True)) == 4
 

@@ -1,0 +1,54 @@
+# What `cmake --install`, CPack and a wheel hold. The folders are fixed and not GNUInstallDirs',
+# since the command finds its library at ../lib and the tree must work after it is moved.
+install(TARGETS gputally DESTINATION bin)
+if(TARGET gputally_preload)
+  install(TARGETS gputally_preload DESTINATION lib)
+endif()
+if(GT_HAVE_VULKAN)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputally DESTINATION lib)
+endif()
+install(DIRECTORY include/ DESTINATION include)
+
+if(SKBUILD) # a wheel has this tree inside its package, and can hold no links
+  install(TARGETS gputally_library LIBRARY DESTINATION lib NAMELINK_SKIP)
+  return()
+endif()
+
+target_include_directories(gputally_library INTERFACE $<INSTALL_INTERFACE:include>)
+set_target_properties(gputally_library PROPERTIES EXPORT_NAME gputally)
+install(TARGETS gputally_library EXPORT gputally DESTINATION lib)
+install(EXPORT gputally NAMESPACE gputally:: FILE gputallyConfig.cmake
+        DESTINATION lib/cmake/gputally)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(gputallyConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+configure_file(cmake/gputally.pc.in gputally.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/gputallyConfigVersion.cmake DESTINATION lib/cmake/gputally)
+install(FILES ${PROJECT_BINARY_DIR}/gputally.pc DESTINATION lib/pkgconfig)
+
+install(DIRECTORY python/gputally DESTINATION lib/python3/dist-packages
+        PATTERN __pycache__ EXCLUDE)
+install(FILES LICENSE DESTINATION share/doc/gputally RENAME copyright)
+install(FILES README.md DESTINATION share/doc/gputally OPTIONAL)
+install(DIRECTORY docs DESTINATION share/doc/gputally)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(src/manual)
+endif()
+
+set(CPACK_GENERATOR TGZ)
+find_program(GT_DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(GT_DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_FILE_NAME
+    gputally-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The gputally project")
+set(CPACK_PACKAGE_DESCRIPTION "Put it in front of a GPU program to see what each step costs
+in dispatches, commits, syncs and waits, and which kernels take the time.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libvulkan1, python3")
+include(CPack)
