@@ -14,6 +14,8 @@ _COUNTERS = ("dispatches", "commits", "syncs", "waits", "wait_points")
 class BudgetError(AssertionError):
     """The block went over its budget, or there is no evidence that it kept to it."""
 
+    __module__ = "gputally"  # as tracebacks name it
+
 
 class Budget(contextlib.ContextDecorator):
     """What budget() returns. After the block, `used` holds what the block cost."""

@@ -17,6 +17,8 @@ _NAME = "libgputally.1.dylib" if sys.platform == "darwin" else "libgputally.so.1
 class Error(OSError):
     """A call failed. `errno` is the code that gputally.h documents."""
 
+    __module__ = "gputally"  # as tracebacks name it
+
     def __str__(self) -> str:
         return f"{self.filename}: {self.strerror}" if self.filename else str(self.strerror)
 

@@ -2,21 +2,33 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
+
+struct thread_state {
+    int error, cancel_state;
+    sigset_t mask;
+};
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static int holder_errno, holder_cancel_state;
+static struct thread_state holder;
 
 void gt_lock(void) {
-    int saved_errno = errno, cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    struct thread_state before = {.error = errno};
+    sigset_t deferred;
+    sigfillset(&deferred);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&deferred, faults[i]); // blocked, these kill and the program's handler never runs
+    pthread_sigmask(SIG_BLOCK, &deferred, &before.mask);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before.cancel_state);
     pthread_mutex_lock(&mutex);
-    holder_errno = saved_errno;
-    holder_cancel_state = cancel_state;
+    holder = before;
 }
 
 void gt_unlock(void) {
-    int saved_errno = holder_errno, cancel_state = holder_cancel_state;
+    struct thread_state before = holder;
     pthread_mutex_unlock(&mutex);
-    pthread_setcancelstate(cancel_state, &cancel_state);
-    errno = saved_errno;
+    pthread_setcancelstate(before.cancel_state, &before.cancel_state);
+    pthread_sigmask(SIG_SETMASK, &before.mask, NULL);
+    errno = before.error;
 }

@@ -2,6 +2,7 @@
 // chunk is full.
 #pragma once
 
-// Unlocking restores errno, and the thread cannot be cancelled in between.
+// Unlocking restores errno. In between the thread cannot be cancelled, and its signals are put off:
+// many programs call exit or fork from a handler, and both come back here.
 void gt_lock(void);
 void gt_unlock(void);

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,6 +103,16 @@ static void repeat(unsigned long count, char **script) {
         run(script);
 }
 
+static void exit_now(int signal_number) {
+    (void)signal_number;
+    exit(0); // NOLINT(bugprone-signal-handler): unsafe, and common in real programs
+}
+
+static void exit_after_us(unsigned long delay_us) {
+    signal(SIGALRM, exit_now);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = (suseconds_t)delay_us}, NULL);
+}
+
 static void checked(int result) {
     if (result)
         abort();
@@ -143,6 +154,7 @@ static void checked(int result) {
     WORD(fork, 1, run_child(argument + 1))                                                         \
     WORD(exec, 0, checked(execvp(argument[0], argument)))                                          \
     WORD(_exit, 0, _exit(0))                                                                       \
+    WORD(alarm_us, 1, exit_after_us(number(argument[0])))                                          \
     WORD(kill, 0, raise(SIGKILL))
 
 #define DEFINE_ACTION(name, count, action)                                                         \

@@ -64,6 +64,13 @@ def test_a_sudden_end_keeps_every_dispatch(ending, status):
     assert not recording.flags & ENDED
 
 
+def test_an_exit_from_a_signal_handler_never_hangs():
+    # New names take the recorder's lock, so many of the signals come while it is held.
+    busy = "launch a alarm_us 2000 repeat 100000000 [ push_unique pop ]"
+    _, recordings = play_recorded(f"repeat 40 [ fork [ {busy} ] ]", count_only=1)
+    assert [recording.flags & ENDED for recording in recordings] == [ENDED] * 40
+
+
 def test_closing_every_descriptor_loses_nothing():
     recording = recording_of("repeat 20 [ repeat 2000 [ launch a ] close ]")
     assert (len(recording.kernels()), recording.lost) == (40000, 0)
