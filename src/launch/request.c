@@ -5,7 +5,6 @@
 #include "base/terminal.h"
 #include "launch/environment.h"
 #include "launch/running.h"
-#include "trace/enrich.h"
 #include "trace/folder.h"
 #include "trace/pack.h"
 
@@ -187,11 +186,10 @@ static int count_answers(const struct asking *asking, struct gt_request_result *
 
 static int pack(const struct asking *asking, FILE *out) {
     char *command = gt_format("%.255s", asking->list.programs.items->header->program);
-    struct gt_sink *packer = gt_packer_new(out, NULL), *enricher = gt_enricher_new(NULL, packer);
+    struct gt_sink *packer = gt_packer_new(out, NULL);
     int result =
         gt_folder_read(asking->folder, &(struct gt_run){.command = command, .status = GT_UNKNOWN},
-                       enricher, asking->error);
-    gt_enricher_free(enricher);
+                       packer, asking->error);
     gt_packer_finish(packer);
     free(command);
     return result;

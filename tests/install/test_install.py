@@ -125,13 +125,13 @@ def test_completion_in_zsh(prefix):
         zmodload zsh/zpty && zpty shell zsh -fi
         zpty -w shell "fpath+=('$1'); autoload compinit; compinit -uD; gputally() print got:\\$@:"
         zpty -w shell $'gputally expo\\t--form\\tperf\\t'
-        zpty -w shell $'gputally record --on-d\\t-- print''f\\t'
+        zpty -w shell $'gputally record --on-d\\t-- setop\\t'
         zpty -w shell exit
         zpty -r shell
     """
     typed = run(tool("zsh"), "-fc", script, "zsh", prefix / "share/zsh/site-functions").stdout
     assert "got:export --format=perfetto:" in typed
-    assert "got:record --on-demand -- printf:" in typed
+    assert "got:record --on-demand -- setopt:" in typed
 
 
 def test_the_tarball_records():

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness import COUNTERS, program, run
 
 ALIGN = 1 << 16
+KERNEL = 0
 ENDED, COUNT_ONLY, EXCERPT = 1, 2, 4
 
 LAYOUTS = {
@@ -17,7 +18,7 @@ LAYOUTS = {
     8: "note kind",
     9: "frame stack module offset",
     24: "call time name kind flags queue duration link",
-    25: "work subject",
+    25: "work subject kind",
     26: "span link",
     27: "wait_begin time",
     28: "wait time name flags queue stack duration",
@@ -84,7 +85,7 @@ class Recording:
         for record in self.all("call", "work"):
             if hasattr(record, "link"):
                 links[record.by] = record.link
-            elif not timed or links[record.by] in spans:
+            elif record.kind == KERNEL and (not timed or links[record.by] in spans):
                 found.append(names[record.subject])
         return found
 
