@@ -104,16 +104,20 @@ enum gt_list gt_list_behind(const struct gt_ceiling *ceiling) {
 // A step's changes say more than the run's, so those are given only where no step is over.
 static void explain(struct gt_check *check, enum gt_list list) {
     enum gt_scope scope = GT_SCOPE_COUNT;
-    GT_EACH (finding, &check->findings)
-        if (finding->outcome == GT_OVER && gt_list_behind(finding->ceiling) == list)
+    bool is_only_commits = true;
+    GT_EACH (finding, &check->findings) {
+        if (finding->outcome == GT_OVER && gt_list_behind(finding->ceiling) == list) {
             scope = GT_MIN(scope, (enum gt_scope)finding->ceiling->section);
+            is_only_commits &= finding->ceiling->which == GT_COMMITS;
+        }
+    }
     if (scope == GT_SCOPE_COUNT)
         return;
     struct gt_explanation explanation = {
         .list = list, .scope = scope, .has_baseline = check->budget->list_lines[list] != 0};
     const struct gt_entries *run = &check->evidence->census.lists[list];
     gt_shifts_find(&check->budget->baseline.lists[list], run, scope, &explanation.shifts);
-    if (!explanation.shifts.count) { // the ceiling was lowered by hand
+    if (!explanation.shifts.count && !is_only_commits) { // the ceiling was lowered by hand
         explanation.has_baseline = false;
         gt_shifts_find(&(struct gt_entries){0}, run, scope, &explanation.shifts);
     }

@@ -162,6 +162,11 @@ static int parse_ceiling(struct parser *parser, const char *name, const char *va
                                  .line = parser->budget->lines.count,
                                  .value_start = (size_t)(value - parser->line),
                                  .value_end = (size_t)(value - parser->line) + strlen(digits)};
+    size_t length = strlen(digits);
+    if (length > 2 && strchr("\"'", *digits) && digits[length - 1] == *digits) {
+        memmove(digits, digits + 1, length - 2);
+        digits[length - 2] = '\0';
+    }
     int result = 0;
     if (parse_amount(digits, &ceiling.value)) {
         ceiling.kernel = parser->kernel ? gt_strdup(parser->kernel) : NULL;

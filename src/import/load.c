@@ -1,6 +1,7 @@
 #include "import/load.h"
 
 #include "base/text.h"
+#include "import/cycles.h"
 #include "import/pytorch.h"
 #include "import/sniff.h"
 #include "import/xctrace.h"
@@ -16,11 +17,17 @@
 
 enum { FOLDER_DEPTH_MAX = 3, PIDS_SHOWN = 12 };
 
+struct profiled { // a process from PyTorch traces
+    struct gt_process *process;
+    bool has_cycles;
+};
+
 struct loader {
     struct gt_trace *trace;
     int64_t pid, world_size;
     size_t source_count;   // files and recordings that gave something
     struct gt_intern seen; // the device and inode of each path so far
+    GT_VEC(struct profiled) profiled;
     struct gt_error *error;
 };
 
@@ -49,6 +56,15 @@ static int load_pytorch(struct loader *loader, struct gt_input *input) {
     struct gt_process *process = *GT_LAST(&loader->trace->processes);
     if (process->rank == GT_UNKNOWN)
         process->rank = rank_in_name(input->name);
+    GT_EACH (earlier, &loader->profiled) {
+        if (gt_is_other_cycle(earlier->process, process)) {
+            gt_add_cycle(earlier->process, process);
+            earlier->has_cycles = true;
+            gt_process_free(loader->trace->processes.items[--loader->trace->processes.count]);
+            return 0;
+        }
+    }
+    GT_PUSH(&loader->profiled, (struct profiled){.process = process});
     return 0;
 }
 
@@ -271,6 +287,10 @@ int gt_trace_load(char *const *paths, size_t count, const struct gt_load_options
     for (size_t i = 0; i < count && !result; i++)
         result = load_given(&loader, paths[i], &export);
     result = finish_export(&loader, &export, count == 1 ? paths[0] : "the export", result);
+    GT_EACH (profiled, &loader.profiled)
+        if (!result && profiled->has_cycles)
+            gt_process_finish(profiled->process);
+    GT_VEC_FREE(&loader.profiled);
     if (!result && loader.pid)
         result = keep_one_process(loader.trace, loader.pid, loader.error);
     if (!result)

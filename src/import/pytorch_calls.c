@@ -227,20 +227,44 @@ static void take_call(struct join *join, const struct gt_api_call *call) {
         add_call(join, call, GT_CALL_TRANSFER, bundle);
 }
 
+// Correlation ids rise with time, so they bound when an unseen launch was made. The usual case is
+// work that was queued before profiling began, which must not fall into the first step.
+static int64_t latest_issue_ns(const struct gt_api_calls *api, int64_t correlation,
+                               int64_t first_ns) {
+    size_t low = 0, high = api->calls.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (api->calls.items[middle].correlation < correlation)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (correlation <= 0 || low == api->calls.count)
+        return INT64_MAX;
+    return (low ? api->calls.items[low].start_ns : first_ns) - 1;
+}
+
 static void link_works(struct join *join, const struct gt_api_calls *api) {
+    static const struct gt_call_site unseen = {.kind = GT_CALL_UNSEEN, .thread = GT_NONE};
     struct gt_process *process = join->process;
+    int64_t first_ns = api->calls.count ? api->calls.items->start_ns : INT64_MAX;
+    GT_EACH (mark, &process->marks)
+        first_ns = GT_MIN(first_ns, mark->start_ns);
+    int64_t previous_ns = GT_UNKNOWN; // where work with neither a launch nor a time goes
+    GT_EACH (work, &process->works)
+        previous_ns = previous_ns == GT_UNKNOWN ? work->start_ns : previous_ns;
+    previous_ns = previous_ns == GT_UNKNOWN ? 0 : previous_ns;
     for (size_t i = 0; i < api->work_correlations.count; i++) {
         struct gt_work *work = &process->works.items[i];
-        const struct bundle *bundle = bundle_of(join, api->work_correlations.items[i]);
+        int64_t correlation = api->work_correlations.items[i];
+        const struct bundle *bundle = bundle_of(join, correlation);
+        previous_ns = gt_work_is_timed(work) ? work->start_ns : previous_ns;
         work->call = bundle ? bundle->call : GT_NONE;
         if (work->call != GT_NONE)
             continue;
         join->result.unlaunched_kernels += gt_site_of_work(process, work)->kind == GT_WORK_KERNEL;
-        if (!gt_work_is_timed(work)) { // with neither a launch nor a time, it goes first
-            static const struct gt_call_site unseen = {.kind = GT_CALL_UNSEEN, .thread = GT_NONE};
-            int64_t start_ns = process->start_ns == GT_UNKNOWN ? 0 : process->start_ns;
-            work->call = gt_process_add_call(process, &unseen, start_ns, 0, 0);
-        }
+        int64_t issue_ns = latest_issue_ns(api, correlation, first_ns);
+        work->call = gt_process_add_call(process, &unseen, GT_MIN(previous_ns, issue_ns), 0, 0);
     }
 }
 

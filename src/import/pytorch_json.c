@@ -120,6 +120,10 @@ static int on_value(void *context, const char *text, size_t size_bytes) {
     case GT_USE_NAME:
         set_text(&event->name, text, size_bytes);
         break;
+    case GT_USE_EXPORTER:
+        if (size_bytes >= strlen("gputally") && memcmp(text, "gputally", strlen("gputally")) == 0)
+            parser->hints |= GT_HINT_EXPORT;
+        break;
     case GT_USE_GIVEN_NAME:
         set_text(&event->given_name, text, size_bytes);
         break;
@@ -171,7 +175,8 @@ static int on_object(void *context) {
         GT_PUSH(&parser->header->devices, (struct gt_pytorch_device){0});
         return enter(parser, GT_IN_DEVICE);
     default:
-        return enter(parser, named == GT_IN_ARGUMENTS || named == GT_IN_JOB ? named : GT_IN_UNUSED);
+        return enter(parser,
+                     named == GT_IN_EVENTS || named == GT_IN_DEVICES ? GT_IN_UNUSED : named);
     }
 }
 
@@ -223,9 +228,9 @@ static void start_parsing(struct parser *parser, const char *opening) {
 
 static bool is_in_event(const struct parser *parser) {
     for (size_t i = 0; i < parser->depth; i++)
-        if (parser->outer_places[i] == GT_IN_EVENTS)
+        if (parser->outer_places[i] == GT_IN_EVENT)
             return true;
-    return false;
+    return parser->place == GT_IN_EVENT;
 }
 
 // Keeps the damaged event if it got as far as its times, as where the fault is in its arguments.
@@ -272,6 +277,9 @@ static size_t search_for_event(struct parser *parser, const unsigned char *data,
         {"},{\"name\":", "{\"traceEvents\":[{\"name\":"},
         {"},{\"args\":", "{\"traceEvents\":[{\"args\":"},
         {"\"traceEvents\":", "{\"traceEvents\":"},
+        {"\"deviceProperties\":", "{\"deviceProperties\":"},
+        {"\"distributedInfo\":", "{\"distributedInfo\":"},
+        {"\"baseTimeNanoseconds\":", "{\"baseTimeNanoseconds\":"},
     };
     struct search *search = &parser->search;
     for (size_t at = 0; at < size_bytes; at++) {
@@ -340,7 +348,8 @@ static int parse_blocks(struct parser *parser, struct gt_input *input, struct gt
 
 static int check_kind(const struct parser *parser, const char *name, struct gt_error *error) {
     bool is_cut_short = parser->yajl && parser->depth;
-    if ((parser->hints & GT_HINT_PYTORCH) && (parser->has_events || is_cut_short))
+    if ((parser->hints & (GT_HINT_PYTORCH | GT_HINT_EXPORT)) == GT_HINT_PYTORCH &&
+        (parser->has_events || is_cut_short))
         return 0;
     const char *kind = gt_pytorch_describe_hints(parser->hints);
     if (kind)

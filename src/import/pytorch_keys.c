@@ -10,6 +10,7 @@ static const struct gt_pytorch_key root_keys[] = {
     {WORD("computeProperties"), GT_USE_PLACE, GT_IN_DEVICES},
     {WORD("distributedInfo"), GT_USE_PLACE, GT_IN_JOB},
     {WORD("baseTimeNanoseconds"), GT_USE_BASE, 0},
+    {WORD("otherData"), GT_USE_PLACE, GT_IN_OTHER_DATA},
     {WORD("host_name"), GT_USE_HOST, 0},
     {WORD("schemaVersion"), GT_USE_HINT, GT_HINT_PYTORCH},
     {WORD("counters"), GT_USE_HINT, GT_HINT_REPORT},
@@ -66,11 +67,13 @@ static const struct gt_pytorch_key job_keys[] = {
     {0},
 };
 
+static const struct gt_pytorch_key other_keys[] = {{WORD("exporter"), GT_USE_EXPORTER, 0}, {0}};
+
 const struct gt_pytorch_key *gt_pytorch_key_of(enum gt_pytorch_place place, const char *text,
                                                size_t size_bytes) {
-    static const struct gt_pytorch_key *const tables[GT_IN_JOB + 1] = {
+    static const struct gt_pytorch_key *const tables[GT_PLACE_COUNT] = {
         [GT_IN_ROOT] = root_keys,     [GT_IN_EVENT] = event_keys, [GT_IN_ARGUMENTS] = argument_keys,
-        [GT_IN_DEVICE] = device_keys, [GT_IN_JOB] = job_keys,
+        [GT_IN_DEVICE] = device_keys, [GT_IN_JOB] = job_keys,     [GT_IN_OTHER_DATA] = other_keys,
     };
     for (const struct gt_pytorch_key *key = tables[place]; key && key->text; key++)
         if (key->size_bytes == size_bytes && *key->text == *text &&
@@ -117,6 +120,8 @@ enum gt_pytorch_category gt_pytorch_category_of(const char *text, size_t size_by
 }
 
 const char *gt_pytorch_describe_hints(unsigned hints) {
+    if (hints & GT_HINT_EXPORT)
+        return "a Chrome trace from `gputally export`; give the trace that it was made from";
     if (hints & GT_HINT_BENCH)
         return "a result of `gputally bench`, not a trace";
     if (hints & GT_HINT_DIFF)

@@ -15,6 +15,8 @@ enum gt_pytorch_place {
     GT_IN_DEVICES,
     GT_IN_DEVICE,
     GT_IN_JOB,
+    GT_IN_OTHER_DATA,
+    GT_PLACE_COUNT,
 };
 
 enum gt_pytorch_use {
@@ -31,6 +33,7 @@ enum gt_pytorch_use {
     GT_USE_GIVEN_NAME,
     GT_USE_DEVICE_NAME,
     GT_USE_HOST,
+    GT_USE_EXPORTER,
     GT_USE_BASE,
     GT_USE_RANK,
     GT_USE_WORLD_SIZE,
@@ -44,6 +47,7 @@ enum gt_pytorch_hint {
     GT_HINT_BENCH = 8,
     GT_HINT_KERNELS = 16,
     GT_HINT_EXECUTION_TRACE = 32,
+    GT_HINT_EXPORT = 64,
 };
 
 struct gt_pytorch_key {

@@ -10,7 +10,7 @@ enum { SPILL_NOTES_MAX = 5 };
 
 struct buffer { // a command buffer
     int64_t commit_ns;
-    bool is_commit_exact, is_committed, has_work;
+    bool is_commit_exact, is_committed, has_encoder, has_work;
     uint32_t thread, call;
 };
 
@@ -28,7 +28,7 @@ struct builder {
     struct gt_map buffer_ids, encoder_ids, threads, devices, queues, kernels; // to an index plus 1
     GT_VEC(struct buffer) buffers;
     GT_VEC(struct encoder) encoders;
-    int64_t interval_count, encoder_count;
+    int64_t interval_count, encoder_count, untimed_buffer_count;
 };
 
 static bool is_ours(const struct builder *builder, const struct gt_metal_row *row) {
@@ -97,6 +97,7 @@ static void take_host_rows(struct builder *builder, enum gt_metal_table table) {
             buffer->commit_ns = GT_MAX(buffer->commit_ns, end_of(row));
             buffer->thread = thread;
             buffer->is_committed |= table == GT_METAL_SUBMISSIONS;
+            buffer->has_encoder |= table == GT_METAL_ENCODERS;
         }
         if (table != GT_METAL_ENCODERS)
             continue;
@@ -146,6 +147,7 @@ static void add_commits(struct builder *builder) {
             thread = buffer->thread;
         else if (thread == GT_NONE)
             thread = thread_of(builder, builder->process->pid, 0);
+        builder->untimed_buffer_count += buffer->has_encoder && !buffer->has_work;
         struct gt_call_site site = {.kind = GT_CALL_COMMIT, .thread = thread, .name = name};
         buffer->call =
             gt_process_add_call(builder->process, &site, GT_MAX(buffer->commit_ns, 0), 0,
@@ -299,6 +301,11 @@ static void note_limits(const struct builder *builder) {
                       gt_show_count(builder->encoder_count).text, gt_plural(builder->encoder_count),
                       gt_show_count(builder->interval_count).text,
                       gt_plural(builder->interval_count));
+    if (builder->interval_count && builder->untimed_buffer_count)
+        gt_trace_note(builder->trace, GT_NOTE_INFO,
+                      "Instruments has no GPU interval for %s of the command buffers; they count "
+                      "as commits only",
+                      gt_show_count(builder->untimed_buffer_count).text);
     if (builder->process->kernels.count)
         gt_trace_note(builder->trace, GT_NOTE_INFO,
                       "kernel times come from the Shader Timeline, which samples: a kernel's count "

@@ -53,6 +53,23 @@ def test_a_failure_names_a_new_waits_call_kernel_and_caller():
     assert "sample" not in said
 
 
+@pytest.mark.parametrize("has_marks", [True, False])
+def test_one_heavier_step_among_many_is_the_worst(has_marks):
+    profile = Profile()
+
+    def token():
+        for name in UNFUSED[: 5 if profile.correlation == 50 else 4]:
+            profile.launch(name)
+        profile.wait()
+
+    if has_marks:
+        profile.steps(20, token)
+    else:
+        for _ in range(20):
+            token()
+    assert "step dispatches 5 4" in check(profile, budget="[step]\ndispatches = 4", status=1)
+
+
 def test_a_wait_that_only_moved_is_not_called_new():
     check(decode(), "--update")
     BUDGET.write_text(BUDGET.read_text().replace("in sample", "in old_sample"))
@@ -224,6 +241,7 @@ def test_the_first_format_is_still_read():
         lambda text: text.replace("\n", "\r"),
         lambda text: text.upper(),
         lambda text: text.rstrip(),
+        lambda text: re.sub(r"= (\d+)", r'= "\1"', text),
         lambda text: re.sub("(?m)^ +", "", text),
         lambda text: text.replace("[", "\t[ ").replace("]", " ] ").replace(" = ", "\u00a0:\t"),
         lambda text: text.replace("\n", " ; why [not]\n\n# so\n").replace("wait_p", "wait-p"),

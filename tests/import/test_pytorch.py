@@ -172,6 +172,15 @@ def test_a_kernel_without_its_launch_is_kept():
     assert "lacks the launch of 1" in warnings(summary)
 
 
+def test_work_queued_before_profiling_began_is_in_no_step():
+    profile = Profile()
+    profile.now += 3
+    profile.work("backlog", correlation=1)
+    profile.now, profile.correlation = 1000, 50
+    steps = report(profile.steps(1, lambda: profile.launch("a")).write())["steps"]
+    assert steps["median"]["dispatches"] == 1
+
+
 def test_lost_kernels_make_a_trace_incomplete_unless_it_simply_ended():
     profile = decode()
     profile.call("cudaLaunchKernel")
@@ -230,6 +239,18 @@ def test_a_folder_of_ranks_is_one_report_that_names_the_straggler():
     assert "3 of the job's 4 ranks" in warnings(summary)
     assert report("job", "job/worker0.json", "job/")["counters"] == summary["counters"]
     assert report(".")["counters"] == summary["counters"]
+
+
+def test_the_cycles_of_a_repeating_schedule_are_one_process():
+    for name, kernels, start in [("a", "xy", 10**7), ("b", "yz", 1000), ("c", "yx", 10**6)]:
+        profile = decode(kernels, distributedInfo={"rank": 3})
+        for event in profile.events:
+            event["ts"] += start
+        profile.write(f"job/{name}.json")
+    summary = report("job")
+    assert (len(summary["processes"]), summary["steps"]["count"]) == (1, 12)
+    assert kernel_counts(summary) == {"x": 8, "y": 12, "z": 4}
+    assert summary["counters"]["syncs"] == 12
 
 
 def test_a_rank_that_wrote_nothing_makes_the_folder_incomplete():
