@@ -4,11 +4,19 @@
 #include "analyse/stages.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { SHORT_KERNEL_NS = 10000, NAMES_SHOWN = 5, RUN_LIMIT = 1 << 12, HOT_LIMIT = 3 };
+enum {
+    SHORT_KERNEL_NS = 10000,
+    NAMES_SHOWN = 5,
+    RUN_LIMIT = 1 << 12,
+    HOT_LIMIT = 3,
+    BRIEF_WIDTH = 56
+};
 
 // A saving below this share of a step is not worth anyone's time.
 static const double LEAST_SHARE = 0.01;
@@ -40,17 +48,33 @@ static void offer(const struct adviser *adviser, struct gt_change change) {
 }
 
 static int64_t per_step_ns(const struct adviser *adviser, uint64_t sum_ns) {
-    return gt_whole_ns((double)sum_ns * adviser->analysis->split_scale);
+    return gt_whole_ns((double)sum_ns * adviser->analysis->idle_scale);
 }
 
 static struct gt_shown show_times(double count) {
     struct gt_shown shown = {"once"};
-    if (count < 0.95)
+    if (count >= 1.5 && count < 2.5)
+        snprintf(shown.text, sizeof shown.text, "twice");
+    else if (count < 0.95)
         snprintf(shown.text, sizeof shown.text, "%.2g times", count);
     else if (count >= 1.5)
         snprintf(shown.text, sizeof shown.text, "%.24s times",
                  gt_show_count(gt_whole_ns(count)).text);
     return shown;
+}
+
+struct brief {
+    char text[4 * BRIEF_WIDTH];
+};
+
+// A name cut to fit in a sentence.
+static struct brief brief(const char *name) {
+    struct brief result;
+    char *printable = gt_text_printable(name), *fitted = gt_text_fit(printable, BRIEF_WIDTH);
+    snprintf(result.text, sizeof result.text, "%s", fitted);
+    free(printable);
+    free(fitted);
+    return result;
 }
 
 static void offer_waits(const struct adviser *adviser) {
@@ -61,13 +85,13 @@ static void offer_waits(const struct adviser *adviser) {
         char *caller = gt_short_name(gt_text_of(trace, wait->caller));
         const char *name = wait->name ? gt_text_of(trace, wait->name) : "the wait";
         offer(adviser,
-              (struct gt_change){
-                  GT_CHANGE_WAIT,
-                  gt_format("Avoid or overlap %s%s%s", name, *caller ? " in " : "", caller),
-                  gt_format("Reached %s %s; the GPU runs dry for %s around it.",
-                            show_times(wait->count_per_step).text, adviser->unit,
-                            gt_show_duration(wait->refill_ns).text),
-                  wait->refill_ns});
+              (struct gt_change){GT_CHANGE_WAIT,
+                                 gt_format("Avoid or overlap %s%s%s", name, *caller ? " in " : "",
+                                           brief(caller).text),
+                                 gt_format("It comes %s %s; the GPU runs dry for %s around it.",
+                                           show_times(wait->count_per_step).text, adviser->unit,
+                                           gt_show_duration(wait->refill_ns).text),
+                                 wait->refill_ns});
         free(caller);
     }
 }
@@ -111,10 +135,10 @@ static void offer_host_code(const struct adviser *adviser) {
     offer(adviser,
           (struct gt_change){GT_CHANGE_HOST,
                              gt_strdup("Shorten the host's own work, or overlap it with the GPU's"),
-                             gt_format("The GPU idles in long stretches, most of all %s%s: %s %s.",
-                                       name ? "before " : "at the end", name ? name : "",
+                             gt_format("The GPU idles %s %s before %s%s.",
                                        gt_show_duration(per_step_ns(adviser, longest.value)).text,
-                                       adviser->unit),
+                                       adviser->unit, name ? "" : "the end",
+                                       brief(name ? name : "").text),
                              per_step_ns(adviser, sum_ns)});
 }
 
@@ -226,11 +250,11 @@ static char *list_kernels(const struct adviser *adviser, struct run run) {
         if (is_listed)
             continue;
         const char *name = kernel->short_name, *operation = strchr(name, '<');
-        bool is_generic =
-            operation && (strstr(name, "elementwise") || strncmp(name, "reduce<", 7) == 0);
+        bool is_generic = operation && operation[1] > '9' &&
+                          (strstr(name, "elementwise") || strncmp(name, "reduce<", 7) == 0);
         name = count == NAMES_SHOWN ? "…" : is_generic ? operation + 1 : name;
-        char *longer =
-            gt_format("%s%s%.*s", list, count ? ", " : "", (int)strcspn(name, "<,>"), name);
+        char *longer = gt_format("%s%s%.*s", list, count ? ", " : "", (int)strcspn(name, "<,>"),
+                                 brief(name).text);
         free(list);
         list = longer;
         if (count < NAMES_SHOWN)
@@ -261,11 +285,13 @@ static void offer_fusion(const struct adviser *adviser) {
 static void offer_hot_work(const struct adviser *adviser, const struct gt_tally *tallies,
                            size_t count) {
     const struct gt_verdict *verdict = adviser->verdict;
+    const struct gt_split *split = &adviser->analysis->split;
     int64_t most_ns = verdict->parts_ns[GT_PART_BUSY];
     if (verdict->bound == GT_BOUND_HOST &&
         adviser->analysis->result->counters[GT_WAITS] != GT_UNKNOWN)
         most_ns =
-            GT_MIN(most_ns, per_step_ns(adviser, (uint64_t)adviser->analysis->split.stalled_ns));
+            gt_whole_ns(fmin((double)most_ns, (double)verdict->wall_ns * (double)split->stalled_ns /
+                                                  (double)split->wall_ns));
     // Means hold the slow steps too, which the median step's figures must not.
     double scale = GT_MIN(1.0, (double)verdict->parts_ns[GT_PART_BUSY] /
                                    GT_MAX(adviser->analysis->result->summary.busy_ns.mean, 1.0));
@@ -280,7 +306,7 @@ static void offer_hot_work(const struct adviser *adviser, const struct gt_tally 
                                                            : "Speed up";
         int64_t step_ns = gt_whole_ns((double)tally->step_ns * scale);
         offer(adviser, (struct gt_change){is_copy ? GT_CHANGE_COPY : GT_CHANGE_KERNEL,
-                                          gt_format("%s %s", verb, tally->short_name),
+                                          gt_format("%s %s", verb, brief(tally->short_name).text),
                                           gt_format("It runs %s %s, for %s in all.",
                                                     show_times(tally->count_per_step).text,
                                                     adviser->unit, gt_show_duration(step_ns).text),

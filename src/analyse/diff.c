@@ -96,13 +96,21 @@ static void match_kernels(struct gt_diff *diff) {
     GT_SORT(&diff->kernels, compare_changes);
 }
 
-static bool does_same_work(const struct gt_diff *diff) {
+// Waits depend on timing, so they may differ where the work is the same.
+static bool has_same_counts(const struct gt_diff *diff) {
     const int64_t *a = diff->a->main->summary.median, *b = diff->b->main->summary.median;
+    for (int counter = 0; counter < GT_COUNTER_COUNT; counter++)
+        if (counter != GT_WAITS && a[counter] != b[counter] && a[counter] != GT_UNKNOWN &&
+            b[counter] != GT_UNKNOWN)
+            return false;
+    return true;
+}
+
+static bool does_same_work(const struct gt_diff *diff) {
     GT_EACH (change, &diff->kernels)
         if (change->outcome > GT_OUTCOME_SAME && fmax(change->a_count, change->b_count) >= 0.5)
             return false;
-    return a[GT_DISPATCHES] == b[GT_DISPATCHES] && a[GT_COMMITS] == b[GT_COMMITS] &&
-           a[GT_WAIT_POINTS] == b[GT_WAIT_POINTS];
+    return has_same_counts(diff);
 }
 
 static double find_threshold(const struct gt_diff *diff) {
@@ -154,8 +162,8 @@ static char *sum_up(const struct gt_diff *diff) {
             ? "for the run"
             : "a step";
     if (diff->outcome == GT_OUTCOME_SAME)
-        return gt_format("No significant change in time: %s %s, then %s.", from.text, unit,
-                         to.text);
+        return gt_format("No significant change in time: %s %s, then %s.%s", from.text, unit,
+                         to.text, has_same_counts(diff) ? "" : " The counters did change.");
     bool is_faster = diff->outcome == GT_OUTCOME_FASTER;
     return gt_format("B is %.2fx %s: %s %s, %s from %s.",
                      is_faster ? diff->speedup : 1 / diff->speedup, is_faster ? "faster" : "slower",

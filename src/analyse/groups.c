@@ -10,6 +10,7 @@ enum { NUMBERED_LIMIT = 4 };
 
 struct sum {
     int64_t count, total_ns;
+    double steps_ns; // in the main process's timed steps
 };
 
 struct open_ranges { // on one thread, the innermost last
@@ -17,9 +18,28 @@ struct open_ranges { // on one thread, the innermost last
     size_t count, capacity;
 };
 
-static void add_work(struct sum *sum, const struct gt_work *work) {
-    sum->total_ns = gt_sum_known(sum->count++ ? sum->total_ns : GT_UNKNOWN,
-                                 gt_work_is_timed(work) ? (int64_t)work->duration_ns : GT_UNKNOWN);
+// Visits a process's calls in order.
+struct walk {
+    const struct gt_analysis *analysis;
+    size_t step, end_step;
+};
+
+static bool is_in_timed_step(struct walk *walk, size_t call) {
+    const struct gt_step *steps = walk->analysis->result->steps.items;
+    while (walk->step < walk->end_step && steps[walk->step].end_call <= call)
+        walk->step++;
+    return walk->step < walk->end_step && steps[walk->step].first_call <= call &&
+           steps[walk->step].is_timed && gt_stands_for_run(walk->analysis, &steps[walk->step]);
+}
+
+static void add_work(struct walk *walk, struct sum *sum, const struct gt_work *work) {
+    if (!sum->count++)
+        sum->total_ns = GT_UNKNOWN;
+    if (!gt_work_is_timed(work))
+        return;
+    sum->total_ns = gt_sum_known(sum->total_ns, work->duration_ns);
+    if (is_in_timed_step(walk, work->call))
+        sum->steps_ns += (double)work->duration_ns;
 }
 
 static const struct gt_range *innermost(struct open_ranges *open, int64_t time_ns) {
@@ -28,8 +48,8 @@ static const struct gt_range *innermost(struct open_ranges *open, int64_t time_n
     return open->count ? *GT_LAST(open) : NULL;
 }
 
-static void sum_ranges(const struct gt_analysis *analysis, enum gt_range_kind kind,
-                       struct sum *sums) {
+static void sum_ranges(struct walk *walk, enum gt_range_kind kind, struct sum *sums) {
+    const struct gt_analysis *analysis = walk->analysis;
     const struct gt_process *process = analysis->result->process;
     size_t thread_count = process->threads.count, next = 0;
     struct open_ranges *open = gt_alloc(thread_count, sizeof *open);
@@ -49,7 +69,7 @@ static void sum_ranges(const struct gt_analysis *analysis, enum gt_range_kind ki
         const struct gt_range *range =
             thread < thread_count ? innermost(&open[thread], call->start_ns) : NULL;
         for (size_t j = call->first_work; range && j < gt_first_work(process, i + 1); j++)
-            add_work(&sums[range->name], &process->works.items[j]);
+            add_work(walk, &sums[range->name], &process->works.items[j]);
     }
     for (size_t i = 0; i < thread_count; i++)
         GT_VEC_FREE(&open[i]);
@@ -57,11 +77,12 @@ static void sum_ranges(const struct gt_analysis *analysis, enum gt_range_kind ki
 }
 
 // Work with no label is summed under the empty text, so that the sums hold all work.
-static void sum_labels(const struct gt_analysis *analysis, struct sum *sums) {
+static void sum_labels(struct walk *walk, struct sum *sums) {
+    const struct gt_analysis *analysis = walk->analysis;
     const struct gt_process *process = analysis->result->process;
     size_t end = gt_first_work(process, analysis->scope.end_call);
     for (size_t i = gt_first_work(process, analysis->scope.first_call); i < end; i++)
-        add_work(&sums[gt_site_of_work(process, &process->works.items[i])->label],
+        add_work(walk, &sums[gt_site_of_work(process, &process->works.items[i])->label],
                  &process->works.items[i]);
 }
 
@@ -90,7 +111,7 @@ static int compare_groups(const void *first, const void *second) {
 }
 
 static void fold_into_groups(struct gt_report *report, enum gt_group_kind kind,
-                             const struct sum *sums, double all_ns) {
+                             const struct sum *sums, struct sum all) {
     const struct gt_trace *trace = report->trace;
     uint32_t *namesakes = count_namesakes(trace, sums);
     struct gt_intern names = {0};
@@ -109,8 +130,13 @@ static void fold_into_groups(struct gt_report *report, enum gt_group_kind kind,
         struct gt_group *group = &report->groups[kind].items[place];
         group->count += sums[text].count;
         group->total_ns = gt_sum_known(group->total_ns, sums[text].total_ns);
-        group->share = group->total_ns == GT_UNKNOWN ? NAN : (double)group->total_ns / all_ns;
+        group->share =
+            group->total_ns == GT_UNKNOWN ? NAN : (double)group->total_ns / (double)all.total_ns;
+        group->step_share += sums[text].steps_ns / all.steps_ns;
     }
+    GT_EACH (group, &report->groups[kind])
+        group->step_ns = gt_whole_ns(group->step_share * all.steps_ns /
+                                     (double)report->main->summary.timed_count);
     GT_SORT(&report->groups[kind], compare_groups);
     gt_intern_free(&names);
     free(namesakes);
@@ -118,20 +144,24 @@ static void fold_into_groups(struct gt_report *report, enum gt_group_kind kind,
 
 void gt_group_work(struct gt_report *report, const struct gt_analysis *analyses) {
     size_t text_count = report->trace->strings.entries.count;
-    double all_ns = 0;
+    struct sum all = {0};
     // Labels come first, for the sum of all work.
     for (int kind = GT_GROUP_KIND_COUNT; kind-- > 0;) {
         struct sum *sums = gt_alloc(text_count, sizeof *sums);
         for (size_t i = 0; i < report->processes.count; i++) {
+            const struct gt_process_report *result = analyses[i].result;
+            struct walk walk = {&analyses[i], result->first_step,
+                                result == report->main ? result->end_step : 0};
             if (kind == GT_BY_LABEL)
-                sum_labels(&analyses[i], sums);
+                sum_labels(&walk, sums);
             else
-                sum_ranges(&analyses[i], kind == GT_BY_RANGE ? GT_RANGE_USER : GT_RANGE_OPERATOR,
-                           sums);
+                sum_ranges(&walk, kind == GT_BY_RANGE ? GT_RANGE_USER : GT_RANGE_OPERATOR, sums);
         }
-        for (size_t text = 0; kind == GT_BY_LABEL && text < text_count; text++)
-            all_ns += (double)GT_MAX(sums[text].total_ns, 0);
-        fold_into_groups(report, (enum gt_group_kind)kind, sums, all_ns);
+        for (size_t text = 0; kind == GT_BY_LABEL && text < text_count; text++) {
+            all.total_ns = gt_sum_known(all.total_ns, sums[text].total_ns);
+            all.steps_ns += sums[text].steps_ns;
+        }
+        fold_into_groups(report, (enum gt_group_kind)kind, sums, all);
         free(sums);
     }
 }

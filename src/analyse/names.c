@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { WORD_LIMIT = 96, DETAIL_LIMIT = 2, LONGEST_DETAIL = 24 };
+enum { WORD_LIMIT = 96, DETAIL_LIMIT = 3, LONGEST_DETAIL = 24 };
 
 struct word {
     char text[WORD_LIMIT];
@@ -67,8 +67,8 @@ static bool reduce_to_operation(struct word *word, const char *rest) {
                                            "lambda",        "func_wrapper_t", "OpaqueType"};
     static const char *const prefixes[] = {"CUDAFunctorOnSelf_", "CUDAFunctorOnOther_",
                                            "CUDAFunctor_", "launch_", "direct_"};
-    static const char *const suffixes[] = {"_cuda",    "_impl", "_kernel", "Functor",
-                                           "_functor", "Ops",   "Epilogue"};
+    static const char *const suffixes[] = {"_out",    "_cuda",    "_impl", "_kernel",
+                                           "Functor", "_functor", "Ops",   "Epilogue"};
     char *text = word->text;
     if (is_among(text, wrappers, GT_COUNT_OF(wrappers)) || gt_text_starts_with(text, "gpu_") ||
         gt_text_starts_with(text, "BinaryOp"))
@@ -102,6 +102,7 @@ static char *pytorch_name(const char *full, const char *function) {
     struct word word, base;
     snprintf(base.text, sizeof base.text, "%s", function);
     const char *end, *at = find_arguments(full, function, &end);
+    cut_suffix(base.text, "_with_index");
     cut_suffix(base.text, "_kernel");
     bool has_scalar = false; // one operand is a number, not a tensor
     while (at && (at = next_word(at, &word)) && at <= end) {
@@ -133,8 +134,10 @@ static void cut_parameters(char *name) {
         name[length] = '\0';
 }
 
-// rocBLAS spells out some eighty tuning parameters after the tile size.
+// cuDNN names its generator in each kernel, and rocBLAS some eighty parameters after the tile size.
 static void cut_tuning(char *name) {
+    if (gt_text_starts_with(name, "cudnn_generated_fort_native_"))
+        cut_prefix(name + strlen("cudnn_"), "generated_fort_native_");
     char *tile = gt_text_starts_with(name, "Cijk_") ? strstr(name, "_MT") : NULL;
     char *rest = tile ? strchr(tile + 1, '_') : NULL;
     if (rest)
@@ -174,7 +177,9 @@ char *gt_short_name(const char *name) {
         function = at += 2;
     if (gt_text_starts_with(full, "_Z")) {
         result = salvage_name(full);
-    } else if (gt_text_starts_with(bare, "at::native::") && function != bare) {
+    } else if ((gt_text_starts_with(bare, "at::native::") ||
+                gt_text_starts_with(function, "elementwise_kernel")) &&
+               strcmp(bare, full) != 0) {
         result = pytorch_name(full, function);
     } else if (is_among(function, entry_points, GT_COUNT_OF(entry_points)) && function != bare) {
         // cuBLAS's gemv is internal::gemvx::kernel, where the namespace says more than the rest.
@@ -220,12 +225,15 @@ static void add_detail(char **name, const char *detail) {
 }
 
 // Reads the names side by side, and gives each the first word at which they differ.
-static void add_first_difference(char **short_names, struct wording *group, size_t count) {
+static void add_first_difference(char **short_names, struct wording *group, size_t count,
+                                 bool takes_numbers) {
     for (bool differs = false, has_more = true; !differs && has_more;) {
         has_more = false;
         for (size_t i = 0; i < count; i++) {
-            group[i].word.text[0] = '\0';
-            group[i].at = group[i].at ? next_detail(group[i].at, &group[i].word) : NULL;
+            do {
+                group[i].word.text[0] = '\0';
+                group[i].at = group[i].at ? next_detail(group[i].at, &group[i].word) : NULL;
+            } while (!takes_numbers && isdigit((unsigned char)group[i].word.text[0]));
             has_more |= group[i].at != NULL;
             differs |= strcmp(group[i].word.text, group[0].word.text) != 0;
         }
@@ -263,8 +271,8 @@ void gt_tell_apart(char **short_names, char *const *full_names, size_t count) {
             group.count = 0;
             for (size_t i = first; i || !group.count; i = next[i])
                 GT_PUSH(&group, (struct wording){.index = i, .at = full_names[i]});
-            if (pass < DETAIL_LIMIT)
-                add_first_difference(short_names, group.items, group.count);
+            if (pass < DETAIL_LIMIT) // types say more than numbers, so they go first
+                add_first_difference(short_names, group.items, group.count, pass > 0);
             for (size_t i = 1; pass == DETAIL_LIMIT && i < group.count; i++) {
                 char **name = &short_names[group.items[i].index], *old = *name;
                 *name = gt_format("%s #%zu", old, i + 1);

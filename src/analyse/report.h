@@ -31,6 +31,8 @@ struct gt_group {
     char *name;
     int64_t count, total_ns; // pieces of work, and the time of those that were timed
     double share;            // of all work's time
+    int64_t step_ns;         // in the main process's steady steps, as for a tally
+    double step_share;
 };
 
 // The wait points of one API function and caller.

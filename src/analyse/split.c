@@ -133,8 +133,7 @@ struct drain { // the waits that let the GPU run dry just before a call
     int64_t end_ns, stalled_ns;
 };
 
-static struct drain find_drain(const struct gt_sweep *sweep, size_t call, uint32_t thread) {
-    const struct gt_process *process = sweep->process;
+static struct drain find_drain(const struct gt_process *process, size_t call, uint32_t thread) {
     const struct gt_call *calls = process->calls.items;
     struct drain drain = {0};
     for (size_t i = call ? gt_wait_from(process, calls[call - 1].start_ns) : 0;
@@ -150,16 +149,20 @@ static struct drain find_drain(const struct gt_sweep *sweep, size_t call, uint32
     return drain;
 }
 
-// What follows a wait is the wait's fault for as long as the wait lasted, since the host could have
-// done that much meanwhile. So is the latency of the launch that restarts the GPU.
-static int64_t refill_after_ns(const struct gt_sweep *sweep, struct idle idle, struct drain drain,
-                               int64_t launch_ns, uint32_t thread) {
-    int64_t hidden_until_ns = drain.end_ns + GT_MIN(launch_ns - drain.end_ns, drain.stalled_ns);
-    struct idle restart = {GT_MAX(idle.start_ns, GT_MAX(launch_ns, drain.end_ns)), idle.end_ns,
-                           idle.next};
-    return overlap_ns(idle, drain.end_ns, hidden_until_ns) +
-           overlap_ns(restart, restart.start_ns, restart.end_ns) -
-           time_in_waits_ns(sweep->process, restart, thread, NULL);
+// What the host does after a wait is the wait's fault for as long as the wait lasted, since it
+// could have done that much meanwhile. So is the latency of the launch that restarts the GPU.
+// Returns their sum, and narrows `idle` to what lies between the two.
+static int64_t take_refill_ns(const struct gt_process *process, struct idle *idle,
+                              struct drain drain, const struct gt_call *call, uint32_t thread) {
+    int64_t launched_ns = GT_MAX(call->start_ns + (int64_t)call->duration_ns, drain.end_ns);
+    int64_t hidden_until_ns = drain.end_ns + GT_MIN(launched_ns - drain.end_ns, drain.stalled_ns);
+    struct idle restart = {GT_MAX(idle->start_ns, launched_ns), idle->end_ns, idle->next};
+    int64_t refill_ns = overlap_ns(*idle, drain.end_ns, hidden_until_ns) +
+                        overlap_ns(restart, restart.start_ns, restart.end_ns) -
+                        time_in_waits_ns(process, restart, thread, NULL);
+    idle->start_ns = GT_MAX(idle->start_ns, hidden_until_ns);
+    idle->end_ns = GT_MIN(idle->end_ns, launched_ns);
+    return refill_ns;
 }
 
 static bool was_queued(const struct gt_sweep *sweep, uint32_t call_index) {
@@ -174,7 +177,7 @@ static bool was_queued(const struct gt_sweep *sweep, uint32_t call_index) {
 static void explain_idle(const struct gt_sweep *sweep, struct idle idle, struct gt_split *split) {
     const struct gt_process *process = sweep->process;
     const struct gt_work *work = idle.next == GT_NONE ? NULL : &process->works.items[idle.next];
-    int64_t left_ns = idle.end_ns - idle.start_ns, launch_ns = 0;
+    int64_t left_ns = idle.end_ns - idle.start_ns;
     if (work && was_queued(sweep, work->call)) {
         split->parts_ns[GT_PART_GAPS] += left_ns;
         return;
@@ -182,17 +185,16 @@ static void explain_idle(const struct gt_sweep *sweep, struct idle idle, struct 
     const struct gt_call *call = work ? &process->calls.items[work->call] : NULL;
     uint32_t thread = call ? gt_site_of_call(process, call)->thread : GT_NONE;
     int64_t refill_ns = time_in_waits_ns(process, idle, thread, &split->refill_ns);
-    struct drain drain = call ? find_drain(sweep, work->call, thread) : (struct drain){0};
+    struct drain drain = call ? find_drain(process, work->call, thread) : (struct drain){0};
     if (drain.longest) {
-        int64_t after_ns = refill_after_ns(sweep, idle, drain, call->start_ns, thread);
+        int64_t after_ns = take_refill_ns(process, &idle, drain, call, thread);
         after_ns = GT_MAX(GT_MIN(after_ns, left_ns - refill_ns), 0);
         *gt_map_at(&split->refill_ns, gt_wait_key(drain.longest->name, drain.longest->caller)) +=
             (uint64_t)after_ns;
         refill_ns += after_ns;
-    } else {
-        launch_ns = time_in_calls_ns(process, idle);
-        launch_ns = GT_MIN(launch_ns, left_ns - refill_ns);
     }
+    int64_t launch_ns = time_in_calls_ns(process, idle);
+    launch_ns = GT_MIN(launch_ns, left_ns - refill_ns);
     int64_t host_ns = left_ns - refill_ns - launch_ns;
     split->parts_ns[GT_PART_REFILL] += refill_ns;
     split->parts_ns[GT_PART_LAUNCH] += launch_ns;
@@ -201,7 +203,7 @@ static void explain_idle(const struct gt_sweep *sweep, struct idle idle, struct 
     split->short_idle_ns += GT_MIN(launch_ns, (int64_t)GT_LONG_IDLE_NS);
     if (host_ns < GT_LONG_IDLE_NS)
         split->short_idle_ns += host_ns;
-    else // what ends the window is followed by the next step's work, or by none
+    else
         *gt_map_at(&split->long_idle_ns,
                    work ? gt_name_of_site(process, gt_site_of_work(process, work)) : 0) +=
             (uint64_t)host_ns;

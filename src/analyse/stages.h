@@ -10,9 +10,9 @@ struct gt_analysis {
     struct gt_step scope; // the calls and waits that the report covers
     bool has_steady;      // among the chosen steps; otherwise they all stand for the run
 
-    // The steps around the median, and what turns their sums into figures for the median step.
+    // The steps around the median, and what turns their idle times into the median step's.
     struct gt_split split;
-    double split_scale;
+    double idle_scale;
     const struct gt_step *median_step; // NULL where no step was timed
 
     uint32_t *tally_of_site; // for a kernel's work site, its index in the report

@@ -246,7 +246,7 @@ void gt_tally_waits(struct gt_report *report, const struct gt_analysis *analyses
             gt_map_find(&main->split.refill_ns, gt_wait_key(tally->name, tally->caller));
         tally->count_per_step = steps > 0 ? tally->count_per_step / steps : NAN;
         tally->refill_ns = !main->median_step ? GT_UNKNOWN
-                           : refill_ns        ? gt_whole_ns((double)*refill_ns * main->split_scale)
+                           : refill_ns        ? gt_whole_ns((double)*refill_ns * main->idle_scale)
                                               : 0;
     }
     GT_SORT(&report->waits, compare_waits);

@@ -62,47 +62,90 @@ static void split_middle_steps(struct gt_analysis *analysis, struct gt_sweep *sw
             fabs(wall_ns - median_ns) <= fabs((double)analysis->median_step->wall_ns - median_ns))
             analysis->median_step = step;
     }
-    analysis->split_scale = median_ns / (double)GT_MAX(analysis->split.wall_ns, 1);
 }
 
-static void scale_parts(const struct gt_analysis *analysis, struct gt_verdict *verdict) {
-    int64_t left_ns = verdict->wall_ns = gt_whole_ns(analysis->result->summary.wall_ns.median);
-    int largest = 0;
-    for (int part = 0; part < GT_PART_COUNT; part++) {
-        verdict->parts_ns[part] =
-            gt_whole_ns((double)analysis->split.parts_ns[part] * analysis->split_scale);
-        left_ns -= verdict->parts_ns[part];
-        if (verdict->parts_ns[part] > verdict->parts_ns[largest])
+// The median step is busy for the median busy time, and idle for the reasons that the middle steps
+// are.
+static void scale_parts(struct gt_analysis *analysis, struct gt_verdict *verdict) {
+    const struct gt_step_summary *summary = &analysis->result->summary;
+    const struct gt_split *split = &analysis->split;
+    int64_t *parts_ns = verdict->parts_ns, idle_ns = split->wall_ns - split->parts_ns[GT_PART_BUSY];
+    verdict->wall_ns = gt_whole_ns(summary->wall_ns.median);
+    parts_ns[GT_PART_BUSY] = idle_ns ? gt_whole_ns(summary->busy_ns.median) : verdict->wall_ns;
+    int64_t left_ns = verdict->wall_ns - parts_ns[GT_PART_BUSY];
+    analysis->idle_scale = (double)left_ns / (double)GT_MAX(idle_ns, 1);
+    int largest = GT_PART_BUSY;
+    for (int part = GT_PART_BUSY + 1; part < GT_PART_COUNT; part++) {
+        parts_ns[part] = gt_whole_ns((double)split->parts_ns[part] * analysis->idle_scale);
+        left_ns -= parts_ns[part];
+        if (parts_ns[part] > parts_ns[largest])
             largest = part;
     }
-    verdict->parts_ns[largest] += left_ns; // what rounding left over
+    parts_ns[largest] += left_ns; // what rounding left over
 }
 
-static void name_bound(struct gt_verdict *verdict, const char *unit) {
+struct shares {
+    double gpu, host, sync;
+};
+
+// `spared_ns` is taken off the idle time that the host causes.
+static struct shares shares_of(const struct gt_verdict *verdict, int64_t spared_ns) {
     const int64_t *parts_ns = verdict->parts_ns;
-    double wall_ns = (double)verdict->wall_ns;
-    double gpu = (double)(parts_ns[GT_PART_BUSY] + parts_ns[GT_PART_GAPS]) / wall_ns;
-    double host = (double)(parts_ns[GT_PART_LAUNCH] + parts_ns[GT_PART_HOST]) / wall_ns;
-    double sync = (double)parts_ns[GT_PART_REFILL] / wall_ns;
-    if (gpu >= 2.0 / 3) {
-        verdict->bound = GT_BOUND_GPU;
-        verdict->summary = gt_format("The GPU has work for %.0f%% of %s.", 100 * gpu, unit);
-    } else if (sync >= 1.0 / 3 && sync >= host) {
-        verdict->bound = GT_BOUND_SYNC;
+    double gpu_ns = (double)(parts_ns[GT_PART_BUSY] + parts_ns[GT_PART_GAPS]);
+    double host_ns = (double)(parts_ns[GT_PART_LAUNCH] + parts_ns[GT_PART_HOST]);
+    double sync_ns = (double)parts_ns[GT_PART_REFILL];
+    double kept = fmax(1 - (double)spared_ns / fmax(host_ns + sync_ns, 1), 0);
+    double wall_ns = fmax(gpu_ns + kept * (host_ns + sync_ns), 1);
+    return (struct shares){gpu_ns / wall_ns, kept * host_ns / wall_ns, kept * sync_ns / wall_ns};
+}
+
+static enum gt_bound bound_of(struct shares shares) {
+    if (shares.gpu >= 2.0 / 3)
+        return GT_BOUND_GPU;
+    if (shares.sync >= 1.0 / 3 && shares.sync >= shares.host)
+        return GT_BOUND_SYNC;
+    return shares.host >= 0.5 ? GT_BOUND_HOST : GT_BOUND_MIXED;
+}
+
+// What a reader must know so as not to misread the bound; or "".
+static const char *find_caveat(const struct gt_process_report *result) {
+    const struct gt_verdict *verdict = &result->verdict;
+    if (verdict->bound == GT_BOUND_GPU)
+        return verdict->parts_ns[GT_PART_GAPS] > verdict->wall_ns / 4
+                   ? " Much of that is gaps: its kernels are very short, wait on one another, or "
+                     "share it with other programs."
+                   : "";
+    if (result->counters[GT_WAITS] == GT_UNKNOWN)
+        return " The trace has no waits, so what they cost counts as the host's.";
+    if (verdict->profiler_ns > verdict->wall_ns / 10 &&
+        verdict->profiler_basis != GT_COST_AT_MOST &&
+        bound_of(shares_of(verdict, verdict->profiler_ns)) == GT_BOUND_GPU)
+        return " Less gputally's own cost it may be GPU-bound; compare with the time from "
+               "`gputally stat`.";
+    return "";
+}
+
+static void name_bound(struct gt_process_report *result) {
+    struct gt_verdict *verdict = &result->verdict;
+    struct shares shares = shares_of(verdict, 0);
+    verdict->bound = bound_of(shares);
+    const char *unit = result->steps.source == GT_STEPS_RUN ? "the run" : "a step";
+    const char *caveat = find_caveat(result);
+    if (verdict->bound == GT_BOUND_GPU)
         verdict->summary =
-            gt_format("The GPU idles for %.0f%% of %s because the host stops to wait for it.",
-                      100 * sync, unit);
-    } else if (host >= 0.5) {
-        verdict->bound = GT_BOUND_HOST;
+            gt_format("The GPU has work for %.0f%% of %s.%s", 100 * shares.gpu, unit, caveat);
+    else if (verdict->bound == GT_BOUND_SYNC)
         verdict->summary =
-            gt_format("The GPU idles for %.0f%% of %s because the host is slow to give it work.",
-                      100 * host, unit);
-    } else {
-        verdict->bound = GT_BOUND_MIXED;
+            gt_format("The GPU idles for %.0f%% of %s because the host stops to wait for it.%s",
+                      100 * shares.sync, unit, caveat);
+    else if (verdict->bound == GT_BOUND_HOST)
         verdict->summary =
-            gt_format("The GPU takes %.0f%% of %s, the host %.0f%% and waits %.0f%%.", 100 * gpu,
-                      unit, 100 * host, 100 * sync);
-    }
+            gt_format("The GPU idles for %.0f%% of %s because the host is slow to give it work.%s",
+                      100 * shares.host, unit, caveat);
+    else
+        verdict->summary =
+            gt_format("The GPU takes %.0f%% of %s, the host %.0f%% and waits %.0f%%.%s",
+                      100 * shares.gpu, unit, 100 * shares.host, 100 * shares.sync, caveat);
 }
 
 static bool uses_cuda(const struct gt_process *process) {
@@ -179,12 +222,6 @@ void gt_judge(const struct gt_trace *trace, struct gt_analysis *analysis, struct
     }
     split_middle_steps(analysis, sweep);
     scale_parts(analysis, verdict);
-    name_bound(verdict, result->steps.source == GT_STEPS_RUN ? "the run" : "a step");
-    if (result->counters[GT_WAITS] == GT_UNKNOWN && verdict->bound != GT_BOUND_GPU) {
-        char *summary = verdict->summary;
-        verdict->summary = gt_format(
-            "%s The trace has no waits, so what they cost counts as the host's.", summary);
-        free(summary);
-    }
     find_own_cost(trace, analysis, verdict);
+    name_bound(result);
 }

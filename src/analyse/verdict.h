@@ -43,7 +43,7 @@ enum { GT_CHANGE_LIMIT = 3 };
 
 struct gt_verdict {
     enum gt_bound bound;
-    char *summary; // one sentence; where the bound is unknown, why
+    char *summary; // a sentence or two; where the bound is unknown, why
 
     // The median timed step. The parts add up to wall_ns exactly. All GT_UNKNOWN without times.
     int64_t wall_ns, parts_ns[GT_PART_COUNT];

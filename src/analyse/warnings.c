@@ -23,7 +23,7 @@ static void warn_if_empty(struct gt_report *report) {
         return;
     // A reader that knows the cause has said so already.
     GT_EACH (note, &trace->notes)
-        if (strcasestr(gt_text_of(trace, note->text), "no GPU work"))
+        if (strcasestr(gt_text_of(trace, note->text), "no GPU"))
             return;
     const char *cause = trace->exit_status != GT_UNKNOWN && trace->exit_status
                             ? "the program failed before it reached the GPU"
@@ -83,17 +83,16 @@ static void warn_of_ending(struct gt_report *report) {
     }
     if (cut == 1 && first->pid != GT_UNKNOWN)
         warn(report, GT_NOTE_INCOMPLETE,
-             "process %" PRId64 " was cut short (killed, or still running): its last GPU times, "
-             "and whatever it did later, are missing",
-             first->pid);
+             "process %" PRId64 " %s: its last GPU times, and whatever it did later, are missing",
+             first->pid, first->is_running ? "is still running" : "was cut short");
     else if (cut)
         warn(report, GT_NOTE_INCOMPLETE,
              "%" PRId64 " of the processes were cut short (killed, or still running): their last "
              "GPU times, and whatever they did later, are missing",
              cut);
     if (hung)
-        warn(report, GT_NOTE_INFO, "%" PRId64 " wait%s for the GPU never returned", hung,
-             gt_plural(hung));
+        warn(report, GT_NOTE_INFO, "%" PRId64 " wait%s for the GPU %s", hung, gt_plural(hung),
+             first && first->is_running ? "had not returned yet" : "never returned");
     if (status > 128 && status < 160)
         warn(report, GT_NOTE_INFO,
              "the program ended with status %" PRId64 ", which means signal %d (%s)", status,
@@ -173,6 +172,10 @@ static void warn_of_missing_times(struct gt_report *report, const struct timing 
              "no whole steady step was timed; --capture counts rounds here, so try --capture "
              "%" PRIu32 "-%" PRIu32,
              step->first_round, step->last_round);
+    else if (main->steps.source == GT_STEPS_MARKS)
+        warn(report, GT_NOTE_INFO,
+             "no whole steady step was timed; capture a later one, or choose a timed one with "
+             "--steps");
 }
 
 static void warn_of_timing(struct gt_report *report) {

@@ -182,6 +182,8 @@ static void put_groups(struct gt_json *json, const struct gt_report *report) {
             gt_json_int(json, "count", group->count);
             gt_json_int(json, "total_ns", group->total_ns);
             gt_json_double(json, "share", group->share);
+            gt_json_int(json, "step_ns", group->step_ns);
+            gt_json_double(json, "step_share", group->step_share);
             gt_json_end_object(json);
         }
         gt_json_end_array(json);

@@ -42,7 +42,7 @@ static void print_counters(FILE *out, const struct gt_report *report) {
     gt_table_add(&table, GT_PLAIN, "total");
     gt_table_add_counters(&table, GT_PLAIN, report->counters);
     if (has_real_steps(report->main) || summary->apart_dispatches > 0) {
-        gt_table_add(&table, GT_BOLD, has_real_steps(report->main) ? "per step" : "less warm-up");
+        gt_table_add(&table, GT_BOLD, has_real_steps(report->main) ? "per step" : "main round");
         gt_table_add_counters(&table, GT_BOLD, summary->median);
     }
     if (memcmp(summary->median, summary->worst, sizeof summary->worst) != 0) {
@@ -54,15 +54,15 @@ static void print_counters(FILE *out, const struct gt_report *report) {
 
 // How the numbers of steps relate to those of rounds, which are what --capture counts.
 static void append_rounds(char **line, const struct gt_process_report *result) {
-    const struct gt_step *first = &result->steps.items[result->first_step];
-    const struct gt_step *last = &result->steps.items[result->end_step - 1];
-    size_t length = result->steps.rounds_per_step;
-    gt_append(line, ", of %zu round%s each (", length, gt_plural((int64_t)length));
-    if (first->first_round == last->last_round)
-        gt_append(line, "round %" PRIu32, first->first_round);
-    else
-        gt_append(line, "rounds %" PRIu32 "-%" PRIu32, first->first_round, last->last_round);
-    gt_append(line, last->last_round == result->end_step ? ")" : " to --capture)");
+    uint32_t first = result->steps.items[result->first_step].first_round;
+    uint32_t last = result->steps.items[result->end_step - 1].last_round;
+    gt_append(line, ", in round%s %" PRIu32, first == last ? "" : "s", first);
+    if (first != last)
+        gt_append(line, "-%" PRIu32, last);
+    if (last != result->end_step)
+        gt_append(line, " as --capture counts");
+    if (result->steps.rounds_per_step > 1)
+        gt_append(line, ", %zu each", result->steps.rounds_per_step);
 }
 
 static void print_steps(FILE *out, const struct gt_report *report) {
@@ -70,21 +70,22 @@ static void print_steps(FILE *out, const struct gt_report *report) {
     const struct gt_step_summary *summary = &main->summary;
     char *line = NULL;
     if (main->steps.source == GT_STEPS_RUN)
-        gt_append(&line, "none found: %s, so the run counts as one",
-                  main->counters[GT_WAIT_POINTS] == GT_UNKNOWN
-                      ? "this trace has no marks or waits"
-                      : "no marks, and no run of rounds repeats");
+        gt_append(&line, "none found: %s, so the %s counts as one",
+                  main->counters[GT_WAIT_POINTS] == GT_UNKNOWN ? "this trace has no marks or waits"
+                                                               : "no marks, and no rounds repeat",
+                  summary->apart_dispatches > 0 ? "main round" : "run");
     else if (report->has_chosen_steps)
         gt_append(&line, "%zu-%zu of %s", main->first_step + 1, main->end_step,
                   gt_show_count((int64_t)main->steps.count).text);
     else
         gt_append(&line, "%s", gt_show_count((int64_t)summary->count).text);
+    if (summary->steady_count < summary->count)
+        gt_append(&line, " (%s steady)", gt_show_count((int64_t)summary->steady_count).text);
     if (main->steps.source == GT_STEPS_MARKS)
         gt_append(&line, ", marked by the program");
     else if (main->steps.source == GT_STEPS_ROUNDS)
         append_rounds(&line, main);
-    if (summary->steady_count < summary->count)
-        gt_append(&line, "; %s steady", gt_show_count((int64_t)summary->steady_count).text);
+
     if (summary->apart_dispatches > 0)
         gt_append(&line, "; %s dispatch%s set apart", gt_show_count(summary->apart_dispatches).text,
                   summary->apart_dispatches == 1 ? "" : "es");

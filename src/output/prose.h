@@ -29,6 +29,10 @@ void gt_table_add_counters(struct gt_table *table, enum gt_style style,
 #define GT_TABLE(layout) {.columns = (layout), .column_count = GT_COUNT_OF(layout), .indent = 2}
 // clang-format on
 
+// The tables of where GPU time goes (work_text.c).
+void gt_print_work(FILE *out, const struct gt_report *report, size_t top);
+void gt_print_groups(FILE *out, const struct gt_report *report, size_t top);
+
 // The parts of a report that are about the run as a whole (overview.c).
 void gt_print_overview(FILE *out, const struct gt_report *report);
 void gt_print_processes(FILE *out, const struct gt_report *report, size_t top);
