@@ -66,7 +66,7 @@ static inline bool gt_writer_reserve(struct gt_writer *writer, enum gt_record_ty
                                      unsigned record_count) {
     if (GT_UNLIKELY(!writer ||
                     !gt_stream_has_room(&writer->stream, (size_t)record_count * GT_REC_MAX_BYTES)))
-        return gt_writer_refill(writer, type, record_count);
+        return gt_writer_refill(writer, type, record_count) && writer;
     return true;
 }
 

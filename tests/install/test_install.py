@@ -155,8 +155,8 @@ def pip(*words):
     run(sys.executable, "-m", "pip", *words, "--no-build-isolation", "--no-index", timeout=1800)
 
 
-def assert_pip_installs(source):
-    pip("install", "--target", "site", source)
+def assert_pip_installs(*words):
+    pip("install", "--target", "site", *words)
     site = Path("site").resolve()
     assert_python_uses_library_under(site, PYTHONPATH=site)
     command = Path("command").resolve()
@@ -178,4 +178,5 @@ def test_a_git_url_records():
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     commit = run(tool("git"), "-C", ROOT, "rev-parse", "HEAD").stdout.strip()
-    assert_pip_installs(f"git+file://{ROOT}@{commit}")
+    unoptimised = "--config-settings=cmake.build-type=Debug"  # it builds sooner
+    assert_pip_installs(f"git+file://{ROOT}@{commit}", unoptimised)
