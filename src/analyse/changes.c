@@ -82,17 +82,16 @@ static void offer_waits(const struct adviser *adviser) {
     GT_EACH (wait, &adviser->report->waits) {
         if (wait->refill_ns <= 0)
             continue;
-        char *caller = gt_short_name(gt_text_of(trace, wait->caller));
+        const char *caller = gt_text_of(trace, wait->caller);
         const char *name = wait->name ? gt_text_of(trace, wait->name) : "the wait";
         offer(adviser,
-              (struct gt_change){GT_CHANGE_WAIT,
-                                 gt_format("Avoid or overlap %s%s%s", name, *caller ? " in " : "",
-                                           brief(caller).text),
-                                 gt_format("It comes %s %s; the GPU runs dry for %s around it.",
-                                           show_times(wait->count_per_step).text, adviser->unit,
-                                           gt_show_duration(wait->refill_ns).text),
-                                 wait->refill_ns});
-        free(caller);
+              (struct gt_change){
+                  GT_CHANGE_WAIT,
+                  gt_format("Avoid or overlap %s%s%s", name, *caller ? " in " : "", caller),
+                  gt_format("It comes %s %s; the GPU runs dry for %s around it.",
+                            show_times(wait->count_per_step).text, adviser->unit,
+                            gt_show_duration(wait->refill_ns).text),
+                  wait->refill_ns});
     }
 }
 

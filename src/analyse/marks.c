@@ -36,8 +36,23 @@ static void drop_long_tails(const struct gt_comparer *comparer, struct gt_steps 
     }
 }
 
+// Whether the trace has a hole between a step's end mark and the next step, as one has between two
+// cycles of PyTorch's profiler. `capture` moves on through the captures.
+static bool precedes_hole(const struct gt_process *process, const struct gt_mark *mark,
+                          size_t *capture) {
+    const struct gt_capture *captures = process->captures.items;
+    if (mark->end_ns < mark->start_ns)
+        return false;
+    while (*capture < process->captures.count && captures[*capture].end_ns < mark->end_ns)
+        ++*capture;
+    return *capture + 1 < process->captures.count &&
+           captures[*capture].end_ns < captures[*capture + 1].start_ns &&
+           captures[*capture + 1].start_ns <= mark[1].start_ns;
+}
+
 void gt_cut_at_marks(const struct gt_comparer *comparer, struct gt_steps *steps) {
     const struct gt_process *process = comparer->process;
+    size_t capture = 0;
     GT_RESERVE(steps, process->marks.count);
     GT_EACH (mark, &process->marks) {
         struct gt_step step = {.start_ns = mark->start_ns,
@@ -46,7 +61,7 @@ void gt_cut_at_marks(const struct gt_comparer *comparer, struct gt_steps *steps)
                                .end_call = (uint32_t)process->calls.count,
                                .first_wait = gt_wait_from(process, mark->start_ns),
                                .end_wait = (uint32_t)process->waits.count};
-        if (mark != GT_LAST(&process->marks))
+        if (mark != GT_LAST(&process->marks) && !precedes_hole(process, mark, &capture))
             end_at(process, &step, mark[1].start_ns);
         else if (mark->end_ns != GT_UNKNOWN && mark->end_ns >= mark->start_ns)
             end_at(process, &step, mark->end_ns);

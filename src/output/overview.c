@@ -1,12 +1,12 @@
 // The run as a whole: its counters and steps, its processes, and what it left unfinished.
-#include "analyse/names.h"
+
 #include "base/text.h"
 #include "output/prose.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { LABEL_WIDTH = 9, COMMAND_WIDTH = 60 };
+enum { LABEL_WIDTH = 9, COMMAND_WIDTH = 60, WAITS_SHOWN = 2 };
 
 static void print_title(FILE *out, const struct gt_report *report) {
     const struct gt_trace *trace = report->trace;
@@ -123,6 +123,25 @@ static void print_times(FILE *out, const struct gt_report *report) {
     free(line);
 }
 
+// Where the host waits, the longest first.
+static void print_waits(FILE *out, const struct gt_report *report) {
+    static const struct gt_column columns[] = {{0}, {.shrinks = true}};
+    struct gt_table table = GT_TABLE(columns);
+    bool is_by_step = has_real_steps(report->main);
+    size_t shown = 0;
+    GT_EACH (wait, &report->waits) {
+        if ((is_by_step && wait->count_per_step < 0.5) || shown == WAITS_SHOWN)
+            continue;
+        gt_table_add(&table, GT_DIM, "%s", shown++ ? "" : "Waits");
+        gt_table_add(&table, GT_PLAIN, "%s %s: %s%s%s",
+                     gt_show_rate(is_by_step ? wait->count_per_step : (double)wait->count).text,
+                     is_by_step ? "a step" : "in all",
+                     wait->name ? gt_text_of(report->trace, wait->name) : "a wait",
+                     wait->caller ? " in " : "", gt_text_of(report->trace, wait->caller));
+    }
+    gt_table_flush(&table, out);
+}
+
 void gt_print_overview(FILE *out, const struct gt_report *report) {
     print_title(out, report);
     print_counters(out, report);
@@ -133,6 +152,7 @@ void gt_print_overview(FILE *out, const struct gt_report *report) {
     } else if (report->main->summary.count) {
         print_steps(out, report);
         print_times(out, report);
+        print_waits(out, report);
     }
 }
 
@@ -229,11 +249,10 @@ void gt_print_unfinished(FILE *out, const struct gt_report *report, size_t top) 
         free(name);
         for (size_t i = 0; i < GT_MIN(result->unfinished_waits.count, top); i++) {
             const struct gt_wait *wait = result->unfinished_waits.items[i];
-            char *caller = gt_short_name(gt_text_of(report->trace, wait->caller));
+            const char *caller = gt_text_of(report->trace, wait->caller);
             gt_print_wrapped(out, GT_PLAIN, "  ", 4, "%s%s%s never returned.",
                              wait->name ? gt_text_of(report->trace, wait->name) : "A wait",
                              *caller ? " in " : "", caller);
-            free(caller);
         }
         print_pending(out, result, top);
     }

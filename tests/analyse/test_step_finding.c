@@ -189,6 +189,19 @@ TEST(counted_steps_have_wall_times_from_their_waits) {
     free_report(report);
 }
 
+TEST(a_step_does_not_run_on_through_a_hole_in_the_trace) {
+    struct gt_trace *trace = gt_trace_new();
+    struct gt_process *process =
+        simulate(trace, "(^abc|)2.(^abc|)2", (struct pace){.think_ns = 1000000000});
+    struct gt_mark *marks = process->marks.items;
+    marks[1].end_ns = marks[1].start_ns + 500000;
+    GT_PUSH(&process->captures, (struct gt_capture){marks[0].start_ns, marks[1].end_ns, false});
+    GT_PUSH(&process->captures, (struct gt_capture){marks[2].start_ns, process->end_ns, false});
+    struct gt_report *report = report_of_trace(trace);
+    assert_int_equal(report->main->steps.items[1].wall_ns, 500000);
+    free_report(report);
+}
+
 // Whatever the program does, steps are in order, inside the run, and their time adds up.
 TEST(any_script_gives_sound_steps) {
     static const char words[] = "aabbcA||!=^.+-01";
@@ -240,6 +253,7 @@ int main(void) {
         cmocka_unit_test(threads_that_interleave_by_chance_still_give_steps),
         cmocka_unit_test(a_host_that_runs_ahead_gets_the_gpus_pace),
         cmocka_unit_test(counted_steps_have_wall_times_from_their_waits),
+        cmocka_unit_test(a_step_does_not_run_on_through_a_hole_in_the_trace),
         cmocka_unit_test(any_script_gives_sound_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,63 @@
+// A Vulkan program built to have one bound on any device: `paced host|gpu|sync`. Each step is one
+// dispatch and one wait, and the host then pauses for a multiple of the time that the two took.
+#include "base/clock.h"
+#include "vk/vk.h"
+
+#include <stdio.h>
+#include <string.h>
+
+extern const unsigned char spin_shader[];
+extern const size_t spin_shader_size;
+
+enum { STEP_COUNT = 12, GROUP_COUNT = 32, CPU_TURNS = 2000, GPU_TURNS = 400000 };
+
+static int run_steps(const struct gt_vk *vk, const struct gt_vk_pipeline *pipeline,
+                     VkDescriptorSet set, double pause, struct gt_error *error) {
+    VkCommandBuffer commands = VK_NULL_HANDLE;
+    int status = gt_vk_begin(vk, 0, &commands, error);
+    if (status)
+        return status;
+    // Either makes a dispatch last some tens of milliseconds, far above the scheduler's noise.
+    uint32_t turns =
+        vk->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? CPU_TURNS : GPU_TURNS;
+    gt_vk_dispatch(vk, commands, pipeline, set, &turns, GROUP_COUNT, 1, 1);
+    status = gt_vk_end(vk, commands, error);
+    for (int step = 0; step < STEP_COUNT && !status; step++) {
+        uint64_t start_ns = gt_now_ns();
+        status = gt_vk_run(vk, commands, error);
+        // The first step compiles, and sets no pace.
+        long pause_ns = step ? (long)(pause * (double)(gt_now_ns() - start_ns)) : 0;
+        nanosleep(&(struct timespec){pause_ns / 1000000000, pause_ns % 1000000000}, NULL);
+    }
+    return status;
+}
+
+int main(int count, char **words) {
+    const char *bound = count > 1 ? words[1] : "gpu";
+    // Taking turns with the GPU, the host could hide all its time but for the wait.
+    double pause = strcmp(bound, "host") == 0 ? 6 : strcmp(bound, "sync") == 0 ? 1.1 : 0;
+    struct gt_vk_shader shader = {.name = "spin",
+                                  .spirv = spin_shader,
+                                  .spirv_bytes = spin_shader_size,
+                                  .buffer_count = 1,
+                                  .push_bytes = sizeof(uint32_t)};
+    struct gt_vk vk;
+    struct gt_vk_buffer values = {0};
+    struct gt_vk_pipeline pipeline = {0};
+    struct gt_error error;
+    VkDescriptorSet set;
+    bool is_open = gt_vk_open(&vk, NULL, &error) == 0;
+    bool has_failed =
+        !is_open || gt_vk_buffer_create(&vk, 64 * sizeof(float), GT_VK_ON_HOST, &values, &error) ||
+        gt_vk_pipeline_create(&vk, &shader, &pipeline, &error) ||
+        gt_vk_bind_buffers(&vk, &pipeline, &values, &set, &error) ||
+        run_steps(&vk, &pipeline, set, pause, &error);
+    if (has_failed)
+        fprintf(stderr, "paced: %s\n", error.message);
+    if (is_open) {
+        gt_vk_pipeline_destroy(&vk, &pipeline);
+        gt_vk_buffer_destroy(&vk, &values);
+        gt_vk_close(&vk);
+    }
+    return has_failed;
+}

@@ -1,0 +1,65 @@
+"""`diff`, as a user runs it."""
+
+import json
+
+import pytest
+from harness import gputally, program, record, report
+
+
+def diff(*words, **options):
+    return json.loads(gputally("diff", "--json", *words, **options).stdout)
+
+
+def test_runs_of_different_length_compare_per_step(write_profile):
+    a = write_profile("a.json", {"gemm": 500, "add": 200, "mul": 200, "norm": 100}, steps=10)
+    b = write_profile("b.json", {"gemm": 250, "fused": 100, "norm": 150}, steps=30)
+    result = diff(a, b)
+    assert (result["a"], result["b"]) == (report(a), report(b))
+    assert result["speedup"] == pytest.approx(1024 / 524)
+    assert (result["outcome"], result["significant"]) == ("faster", True)
+    assert {kernel["name"]: kernel["outcome"] for kernel in result["kernels"]} == {
+        "gemm": "faster",
+        "add": "removed",
+        "mul": "removed",
+        "fused": "added",
+        "norm": "slower",
+    }
+    assert "B is 1.95x faster" in gputally("diff", a, b).stdout
+    assert "B is 1.95x slower" in gputally("diff", b, a).stdout
+
+
+def test_a_little_host_noise_is_no_change(write_profile):
+    a = write_profile("a.json", {"add": 2, "mul": 2}, host_us=100)
+    b = write_profile("b.json", {"add": 2, "mul": 2}, host_us=115)
+    assert diff(a, b)["outcome"] == "same"
+    assert "No significant change" in gputally("diff", a, b).stdout
+
+
+def test_unrelated_programs_are_called_so(write_profile):
+    a, b = write_profile("a.json", {"gemm": 100}), write_profile("b.json", {"blur": 100})
+    assert diff(a, b)["related"] is False
+    assert "unrelated programs" in gputally("diff", a, b).stdout
+
+
+def test_an_empty_trace_has_no_speedup(write_profile):
+    a, empty = write_profile("a.json", {"gemm": 100}), record("true")
+    result = diff(a, empty)
+    assert (result["speedup"], result["outcome"]) == (None, None)
+    assert "B holds no GPU work" in gputally("diff", a, empty).stdout
+
+
+def test_traces_with_no_times_compare_their_counts():
+    def counted(name, words):
+        return record(program("scripted"), *words.split(), trace=name, flags=["--capture", "99"])
+
+    a, b = counted("a.gtally", "launch x"), counted("b.gtally", "launch x launch y")
+    text = gputally("diff", a, b).stdout
+    assert "only the counts compare" in text
+    assert ["dispatches", "1", "2", "+1"] in [line.split() for line in text.splitlines()]
+
+
+@pytest.mark.parametrize("words", [[], ["a.json"], ["a.json", "missing"], ["a.json"] * 3])
+def test_bad_usage_gets_one_line(words, write_profile):
+    write_profile("a.json", {"gemm": 100})
+    done = gputally("diff", *words, status=2)
+    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
