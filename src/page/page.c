@@ -95,11 +95,22 @@ static void write_runs(FILE *out, const struct gt_report *const *reports, const 
     fprintf(out, "<script type=\"module\">%s</script>\n</body>\n</html>\n", gt_page_script);
 }
 
+// A page is passed around, and the folders of its maker's machine are of no use to its readers.
+// This is the length of those that two paths share.
+static size_t shared_folder_length(const char *a, const char *b) {
+    size_t length = 0;
+    for (size_t i = 0; a[i] && a[i] == b[i]; i++)
+        if (a[i] == '/' && a[i + 1] && b[i + 1])
+            length = i + 1;
+    return length;
+}
+
 void gt_write_report_page(FILE *out, const struct gt_report *report, const char *name) {
     fputs((const char *)gt_page_head, out);
     struct gt_json *json = begin_data(out, "report");
     gt_json_report(json, NULL, report);
     end_data(out, json);
+    name += shared_folder_length(name, name);
     write_runs(out, &report, &name, 1);
 }
 
@@ -109,6 +120,7 @@ void gt_write_diff_page(FILE *out, const struct gt_diff *diff, const char *a_nam
     struct gt_json *json = begin_data(out, "diff");
     gt_json_diff(json, NULL, diff);
     end_data(out, json);
+    size_t skipped = shared_folder_length(a_name, b_name);
     write_runs(out, (const struct gt_report *[]){diff->a, diff->b},
-               (const char *[]){a_name, b_name}, 2);
+               (const char *[]){a_name + skipped, b_name + skipped}, 2);
 }

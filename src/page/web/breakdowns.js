@@ -57,7 +57,7 @@ export function processCard({ letter, report }) {
 function groupCard(id, noun, groups) {
   return tableCard(id, `GPU time by ${noun.toLowerCase()}`, groups, [
     nameColumn(noun, (group) => group.name),
-    shareColumn("Share", (group) => group.share),
+    shareColumn(groups),
     figureColumn("Total", (group) => group.total_ns, showDuration),
     figureColumn("Pieces", (group) => group.count, showCount),
   ]);

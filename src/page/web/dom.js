@@ -40,6 +40,15 @@ function setStyle(element, properties) {
   for (const [name, value] of Object.entries(properties)) element.style.setProperty(name, value);
 }
 
+/** A message as the terminal prints it, made a sentence, with what is in backquotes as code. */
+export function sentence(message) {
+  const text = message.replace(/^[a-z]+ /, (word) =>
+    word === "gputally " ? word : word[0].toUpperCase() + word.slice(1),
+  );
+  const pieces = (/[.?!]$/.test(text) ? text : `${text}.`).split(/`([^`]+)`/);
+  return pieces.map((piece, i) => (i % 2 ? el("code", null, piece) : piece));
+}
+
 export function button(text, onclick, title) {
   return el("button", { type: "button", onclick, title, "aria-label": title }, text);
 }

@@ -1,5 +1,5 @@
 // The table of a run's kernels, and what an opened row says.
-import { button, card, el, factList, swatch } from "./dom.js";
+import { button, card, el, factList, sentence, swatch } from "./dom.js";
 import { describeVariants, mostOf, occupancyOf } from "./figures.js";
 import { shortened, showCount, showDuration, showShare } from "./format.js";
 import { hasSteps } from "./summary.js";
@@ -56,11 +56,7 @@ export function kernelCard(run, views) {
   const perStep = (kernel) => (hasSteps(run.report) ? kernel.count_per_step : null);
   const columns = knownColumns(kernels, [
     textColumn("Kernel", (kernel) => kernel.short_name, titled),
-    shareColumn(
-      "Share",
-      (kernel) => kernel.share,
-      (kernel) => `var(--${kernel.colour})`,
-    ),
+    shareColumn(kernels, (kernel) => `var(--${kernel.colour})`),
     figureColumn("Total", (kernel) => kernel.total_ns, showDuration),
     figureColumn("Runs", (kernel) => kernel.count, showCount),
     figureColumn("A step", perStep, showCount),
@@ -71,6 +67,6 @@ export function kernelCard(run, views) {
   ]);
   const describe = (kernel) => [signatureOf(kernel), describeKernel(kernel, views)];
   const table = new Table(kernels, columns, { describe, textOf: searchedText, noun: "kernels" });
-  const notes = run.figure_notes.map((note) => el("p.muted.small", null, note));
+  const notes = run.figure_notes.map((note) => el("p.muted.small", null, sentence(note)));
   return tableOfKernelsCard(table, views.timeline, (kernel) => kernel, notes);
 }

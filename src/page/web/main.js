@@ -1,7 +1,7 @@
 // Builds the page from the JSON that page.c embeds: a report, or a diff of two.
 import { breakdownCards, processCard } from "./breakdowns.js";
 import { diffTiles, diffVerdict, kernelChangeCard, runHeading } from "./diff.js";
-import { button, card, el, printable } from "./dom.js";
+import { button, card, el, printable, sentence } from "./dom.js";
 import { attachFigures } from "./figures.js";
 import { kernelCard } from "./kernels.js";
 import { SourceView } from "./source.js";
@@ -70,7 +70,7 @@ function diffParts(runs, views, diff) {
     const facts = [run.report.command && runTitle(run), runSubtitle(run)].filter(Boolean);
     return el("p.muted", null, el("b", null, run.letter), " ", facts.join(" · "));
   };
-  const warnings = diff.warnings.map((text) => el("p.note.warn", null, text));
+  const warnings = diff.warnings.map((text) => el("p.note.warn", null, sentence(text)));
   return [
     masthead("diff", runs.map(({ name }) => name).join(" → "), runs.map(describe)),
     el("div.notes", { id: "warnings" }, warnings, runs.map(warningNotes)),

@@ -10,7 +10,7 @@ const LEAST_TICK_GAP = 120;
 const LEAST_STEP_WIDTH = 14;
 const ARROW_LIMIT = 24;
 const OUTLINE_LIMIT = 1000;
-const TRACK_WORDS = { ranges: "ranges", calls: "calls", labels: "labels", batches: "batches" };
+const TRACK_WORDS = { calls: "launches and waits", batches: "batches", work: "kernels and copies" };
 
 function write(context, text, x, y, { colour = "muted", align = "left", weight = 400 } = {}) {
   context.font = `${weight} 11.5px ${themed("sans")}`;
@@ -50,21 +50,19 @@ function cutToWidth(context, text, width) {
   return cut();
 }
 
+// A thread or queue with several tracks is named once, and each track says what it holds.
 function paintTrackName(frame, band) {
   const { context, left } = frame;
   const { track } = band;
   const y = band.y + Math.min(band.height, isThin(track) ? 14 : track.rows[0].height) / 2;
-  const kind = TRACK_WORDS[track.kind] ?? "";
   context.font = `400 11.5px ${themed("sans")}`;
   if (band.fittedFor !== left) {
-    const room = left - 32 - context.measureText(kind).width;
-    const title = track.kind === "steps" ? "Steps" : track.title;
-    Object.assign(band, { fittedFor: left, name: room < 45 && kind ? "" : title });
-    band.name = cutToWidth(context, band.name, room);
+    const owner = track.kind === "steps" ? "Steps" : track.title;
+    const name = band.isOwnersFirst ? owner : TRACK_WORDS[track.kind];
+    Object.assign(band, { fittedFor: left, name: cutToWidth(context, name, left - 24) });
   }
   if (canFold(track)) write(context, isThin(track) ? "▸" : "▾", 6, y);
-  write(context, band.name, 18, y, { colour: "text" });
-  write(context, kind, left - 8, y, { align: "right" });
+  write(context, band.name, 18, y, { colour: band.isOwnersFirst ? "text" : "muted" });
 }
 
 function paintBand(frame, band) {

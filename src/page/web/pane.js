@@ -1,5 +1,5 @@
 // The timeline of one run: its overview, and its tracks on a canvas that scrolls.
-import { clamp, el } from "./dom.js";
+import { clamp, el, sentence } from "./dom.js";
 import { showCount } from "./format.js";
 import { Overview } from "./overview.js";
 import { paintPane, RULER_HEIGHT } from "./paint.js";
@@ -13,10 +13,10 @@ function describeLimits({ title, first_step, last_step, step_count, lacks_steps,
   const steps = `steps ${showCount(first_step)}–${showCount(last_step)} of ${showCount(step_count)}`;
   if (cut) {
     const part = step_count ? `step ${showCount(first_step)}` : "the run";
-    return `${whose} shows only the start of ${part}, to keep this file small. The figures cover it all; gputally export writes every event.`;
+    return `${whose} shows only the start of ${part}, to keep this file small. The figures cover it all; \`gputally export\` writes every event.`;
   }
   if (!lacks_steps) return null;
-  return `${whose} shows ${steps}, to keep this file small. The figures cover every step; choose others with --steps.`;
+  return `${whose} shows ${steps}, to keep this file small. The figures cover every step; choose others with \`--steps\`.`;
 }
 
 export class Pane {
@@ -42,10 +42,10 @@ export class Pane {
     const notes = indexes.map((index) => describeLimits(index, indexes.length === 1));
     if (indexes.some(({ tracks }) => tracks.some((track) => track.folded))) {
       notes.push(
-        "More than 64 slices overlap, so some share a row. gputally export keeps all apart.",
+        "More than 64 slices overlap, so some share a row. `gputally export` keeps all apart.",
       );
     }
-    this.notes = notes.filter(Boolean).map((note) => el("p.note.limit", null, note));
+    this.notes = notes.filter(Boolean).map((note) => el("p.note.limit", null, sentence(note)));
     this.element = el("div.pane", null, this.overview.canvas, this.scroller);
     this.restack();
     new ResizeObserver(() => {

@@ -1,5 +1,5 @@
 // A kernel's source, each line as hot as its share of the samples, with its stalls and spills.
-import { card, el, fill } from "./dom.js";
+import { card, el, fill, sentence } from "./dom.js";
 import { counted, shortened, showShare } from "./format.js";
 
 function describeStall({ words, share }) {
@@ -36,7 +36,7 @@ function sourceListing({ samples, stalls, parts, lines_left_out }) {
     : "These lines spill. Record with --hotspots to see which lines take the time.";
   const listPart = (part) => [
     el("h3.name", null, part.path ?? `Instructions of ${shortened(part.function ?? "", 200)}`),
-    part.note && el("p.note.warn", null, part.note),
+    part.note && el("p.note.warn", null, sentence(part.note)),
     el(
       "div.listing",
       { tabindex: 0 },
@@ -51,7 +51,13 @@ function sourceListing({ samples, stalls, parts, lines_left_out }) {
     el("p.muted", null, summary),
     parts.map(listPart),
     lines_left_out > 0 &&
-      el("p.muted", null, `${counted(lines_left_out, "line")} left out: see kernels --source.`),
+      el(
+        "p.muted",
+        null,
+        sentence(
+          `${counted(lines_left_out, "line")} left out; \`gputally kernels --source\` lists all`,
+        ),
+      ),
   ];
 }
 

@@ -44,15 +44,17 @@ export function stackUp(drawings, top) {
     if (drawings.length > 1) addHeading(titleOf(drawing.index), true);
     drawing.y = y;
     y += TRACK_GAP;
-    let heading = null;
+    let previous = null;
     for (const track of drawing.tracks) {
-      if (headingOf(track) !== heading) addHeading(headingOf(track), false);
-      heading = headingOf(track);
+      const startsGroup = !previous || headingOf(track) !== headingOf(previous);
+      const isOwnersFirst = startsGroup || track.owner !== previous.owner;
+      if (startsGroup && headingOf(track)) addHeading(headingOf(track), false);
+      previous = track;
       const height = rowHeightOf(track);
       track.rows.forEach((row, i) => {
         Object.assign(row, { y: y + i * height, height });
       });
-      const band = { track, y, height: Math.max(track.rows.length * height, 14) };
+      const band = { track, isOwnersFirst, y, height: Math.max(track.rows.length * height, 14) };
       bands.push(band);
       y += band.height + TRACK_GAP;
     }

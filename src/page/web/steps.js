@@ -1,11 +1,20 @@
 // The chart of time per step. Choosing a bar shows that step in the timeline.
-import { clamp, cleanContext, el, fill, hideTooltip, showTooltip, swatch } from "./dom.js";
+import {
+  clamp,
+  cleanContext,
+  el,
+  fill,
+  hideTooltip,
+  sentence,
+  showTooltip,
+  swatch,
+} from "./dom.js";
 import { counted, isKnown, roundInterval, showCount, showDuration } from "./format.js";
 import { onThemeChange, themed } from "./theme.js";
 
 const CHART_HEIGHT = 150;
 const CHART_MARGINS = { left: 62, top: 12, bottom: 22 };
-const WIDEST_BAR = 44;
+const WIDEST_BAR = 120;
 
 export function hasStepTimes(run) {
   return run.bars?.some((bar) => bar.slowest) ?? false;
@@ -95,9 +104,9 @@ export class StepChart {
     this.paint();
     if (!bar.slowest) return;
     const { number } = bar.slowest;
-    const missing = `Step ${number} is not in the timeline; --steps ${number} draws it.`;
+    const missing = `Step ${number} is not in the timeline; \`--steps ${number}\` draws it.`;
     const isShown = this.timeline.showStep(this.run, bar.slowest);
-    fill(this.status, describeBar(bar), !isShown && el("div", null, missing));
+    fill(this.status, describeBar(bar), !isShown && el("div", null, sentence(missing)));
   }
 
   yOf(ns) {
@@ -127,7 +136,7 @@ export class StepChart {
 
   paintBar(context, bar, place) {
     const { pitch } = this;
-    const gap = pitch > 3 ? Math.min(pitch * 0.2, 5) : 0;
+    const gap = pitch > 3 ? pitch * 0.22 : 0;
     const x = CHART_MARGINS.left + place * pitch;
     const column = (colour, ns) => {
       context.fillStyle = themed(colour);

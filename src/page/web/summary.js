@@ -1,5 +1,5 @@
 // What heads a run: its title, its warnings, its verdict and its counters.
-import { el, swatch } from "./dom.js";
+import { el, sentence, swatch } from "./dom.js";
 import { counted, isKnown, shortened, showCount, showDuration, showShare } from "./format.js";
 
 export const COUNTERS = [
@@ -48,7 +48,7 @@ function unfinishedNotes({ unfinished }) {
 }
 
 export function warningNotes({ letter, report }) {
-  const note = (tone, text) => el(`p.note.${tone}`, null, letter && `${letter}: `, text);
+  const note = (tone, text) => el(`p.note.${tone}`, null, letter && `${letter}: `, sentence(text));
   return [
     !report.complete && note("bad", "This trace is incomplete, so some figures fall short."),
     unfinishedNotes(report).map((text) => note("bad", text)),
@@ -108,7 +108,7 @@ export function profilerNote({ letter, report }) {
 }
 
 export function verdictCard(headline, summary, pace, ...body) {
-  const words = el("div", null, headline, el("p", null, summary));
+  const words = el("div", null, headline, el("p", null, sentence(summary ?? "")));
   const top = el("div.verdict", null, words, el("div.pace", null, pace));
   return el("section.card", { id: "verdict", "aria-label": "Verdict" }, top, body);
 }

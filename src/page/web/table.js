@@ -10,13 +10,16 @@ export function figureColumn(title, value, show) {
   return { title, value, cell: (item) => show(value(item)), isFigure: true };
 }
 
-export function shareColumn(title, value, colourOf = () => "var(--accent)") {
+/** The bars are scaled to the largest share among `items`. */
+export function shareColumn(items, colourOf = () => "var(--part-busy)") {
+  const value = (item) => item.share;
+  const largest = items.reduce((most, item) => Math.max(most, item.share), 0) || 1;
   const bar = (item) => {
-    const style = { width: `${value(item) * 100}%`, background: colourOf(item) };
+    const style = { width: `${(100 * item.share) / largest}%`, background: colourOf(item) };
     return el("span.meter", { "aria-hidden": "true" }, el("span", { style }));
   };
   const cell = (item) => (isKnown(value(item)) ? [bar(item), showShare(value(item))] : UNKNOWN);
-  return { title, value, cell, isFigure: true };
+  return { title: "Share", value, cell, isFigure: true };
 }
 
 export function textColumn(title, value, cell = value) {

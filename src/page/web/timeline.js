@@ -88,7 +88,14 @@ export class Timeline {
   }
 
   repaint(error) {
-    if (error) fill(this.details, el("p.note.bad", null, `This file is damaged: ${error}`));
+    if (error) {
+      this.isDamaged = true;
+      const advice = "make it again with --html";
+      fill(
+        this.details,
+        el("p.note.bad", null, `This file is damaged (${error.message}); ${advice}.`),
+      );
+    }
     this.element?.setAttribute("aria-busy", "true");
     this.frame ??= requestAnimationFrame(() => this.paint());
   }
@@ -98,7 +105,7 @@ export class Timeline {
     this.frame = null;
     const began = performance.now();
     const isWhole = this.panes.map((pane) => pane.paint(this)).every(Boolean);
-    this.element.setAttribute("aria-busy", String(!isWhole));
+    this.element.setAttribute("aria-busy", String(!isWhole && !this.isDamaged));
     // For the browser's own profiler, and for benchmarks/page.
     performance.clearMeasures();
     performance.measure(isWhole ? "whole frame" : "partial frame", { start: began });

@@ -1,0 +1,182 @@
+"""The page's timeline: where things are drawn, how it moves, and how it copes with size."""
+
+import re
+
+import pytest
+from export.scripted import STEP_NS, Script, decode_loop
+from harness import program, run
+from page.browsing import expect
+
+
+def span_of(view):
+    return view[1] - view[0]
+
+
+def first_step_in(viewer):
+    return round(viewer.view()[0] / STEP_NS) * STEP_NS
+
+
+def test_the_host_lies_above_the_gpu(show):
+    viewer = show("report", decode_loop().save())
+    at = first_step_in(viewer)
+    names = [text.split("\n")[0] for text in viewer.tooltips_at(at + 54_000)]
+    assert names == [f"step {at // STEP_NS + 1}", "synchronize", "op", "project"]
+    assert list(viewer.tooltips_at(at + 23_000))[1:3] == [
+        "forward\n50.0 µs · range",
+        "launch\n5.00 µs · commit",
+    ]
+
+
+def test_a_click_links_a_launch_to_its_kernels_and_back(show):
+    script = Script()
+    script.launch(0, 2000, ("first", 3000, 2000), ("second", 6000, 3000), name="replay")
+    script.launch(4000, 1000, ("other", 9500, 500))
+    viewer = show("report", script.save())
+    viewer.page.mouse.click(*viewer.point_of("replay", 1000))
+    expect(viewer.fact("GPU work")).to_have_text("2 pieces, 5.00 µs")
+    viewer(".works button:has-text('second')").click()
+    expect(viewer.fact("Start")).to_have_text("0.006000 ms")
+    expect(viewer.fact("Started")).to_have_text("6.00 µs after its launch began")
+    expect(viewer.fact("Grid")).to_have_text("264 x 1 x 1")
+    viewer.fact("Launched by").locator("button").click()
+    expect(viewer(".details h3 .name")).to_have_text("replay")
+
+    viewer.page.mouse.click(*viewer.point_of("other", 9750))
+    viewer(".details button:text-is('Kernel details')").click()
+    expect(viewer("#kernels [aria-expanded=true]")).to_have_text("other")
+
+
+def test_overlapping_kernels_each_have_a_place(show):
+    script = Script()
+    script.launch(0, 100, *[(f"k{i}", 1000 + 100 * i, 5000 - 300 * i) for i in range(5)])
+    tooltips = show("report", script.save()).tooltips_at(3000)
+    assert [text[:2] for text in tooltips if "kernel" in text] == [f"k{i}" for i in range(5)]
+
+
+def test_the_keyboard_reaches_every_slice(show):
+    viewer = show("report", decode_loop().save())
+    for key, name in [
+        (".", "embed"),
+        (".", "attend"),
+        ("Enter", "launch"),
+        ("ArrowUp", "forward"),
+        ("ArrowDown", "launch"),
+        (".", "launch"),
+        ("Enter", "project"),
+        (",", "attend"),
+    ]:
+        viewer.press(key)
+        expect(viewer(".details h3 .name")).to_have_text(name)
+    viewer.press("f")
+    assert span_of(viewer.view()) == pytest.approx(7000, rel=0.1)
+    viewer.press("Escape")
+    expect(viewer(".details")).to_be_empty()
+
+
+def test_the_view_zooms_and_pans(show):
+    viewer = show("report", decode_loop(steps=20).save())
+    mouse = viewer.page.mouse
+    viewer.press("0")
+    whole = viewer.view()
+    assert whole[0] <= 0 and whole[1] >= 20 * STEP_NS
+
+    x, y = viewer.x_of(5 * STEP_NS), viewer("canvas.tracks").bounding_box()["y"] + 60
+    mouse.move(x, y)
+    mouse.wheel(0, -200)
+    expect(viewer("canvas.tracks")).not_to_have_attribute("data-start-ns", re.compile("^-"))
+    assert span_of(viewer.view()) < 0.7 * span_of(whole)
+    assert viewer.x_of(5 * STEP_NS) == pytest.approx(x, abs=2)
+
+    mouse.down()
+    mouse.move(x - 100, y, steps=3)
+    mouse.up()
+    viewer.settle()
+    assert viewer.x_of(5 * STEP_NS) == pytest.approx(x - 100, abs=2)
+
+    mouse.move(viewer.x_of(6 * STEP_NS), y)
+    viewer.page.keyboard.down("Shift")
+    mouse.down()
+    mouse.move(viewer.x_of(7 * STEP_NS), y, steps=3)
+    mouse.up()
+    viewer.page.keyboard.up("Shift")
+    assert viewer.view() == pytest.approx((5.97 * STEP_NS, 7.03 * STEP_NS), abs=3000)
+
+    before = viewer.view()
+    viewer.press("+", "ArrowRight")
+    assert span_of(viewer.view()) < span_of(before) and sum(viewer.view()) > sum(before)
+    viewer.press("]", "]")
+    assert first_step_in(viewer) == 8 * STEP_NS
+
+    strip = viewer("canvas.overview").bounding_box()
+    mouse.click(strip["x"] + strip["width"] - 2, strip["y"] + 10)
+    assert sum(viewer.view()) / 2 == pytest.approx(20 * STEP_NS, rel=0.01)
+
+
+def test_the_chart_jumps_to_a_step(show):
+    viewer = show("report", decode_loop(steps=20).save(), "--steps", "5-14")
+    chart = viewer("canvas.chart")
+    chart.click(position={"x": chart.bounding_box()["width"] - 20, "y": 100})
+    expect(viewer("#steps .status")).to_contain_text("Step 14: 100 µs")
+    assert first_step_in(viewer) == 13 * STEP_NS
+    chart.press("Home")
+    assert first_step_in(viewer) == 4 * STEP_NS
+
+
+def test_a_diff_keeps_one_scale(show):
+    slow = decode_loop().save("slow.gtraw")
+    quick = decode_loop(steps=50, kernels=["embed"], step_ns=25_000).save("quick.gtraw")
+    viewer = show("diff", slow, quick)
+    spans = []
+    for keys in ([], ["+", "+", "ArrowRight"], ["0"]):
+        viewer.press(*keys, pane=1)
+        spans.append(span_of(viewer.view(0)))
+        assert span_of(viewer.view(1)) == pytest.approx(spans[-1])
+    assert spans[1] < spans[0] < spans[2]
+
+
+def test_times_stay_exact_and_gaps_stay_empty_at_every_zoom(show):
+    """Enough kernels for three levels of tiles, with a pause in the middle and one rare kernel."""
+    script, count, pause_ns = Script(), 20_000, 7 * 10**7
+
+    def start_of(i):
+        return 1000 + i * 10_007 + (pause_ns if i >= count // 2 else 0)
+
+    for i in range(count):
+        name = "rare" if i == 17_321 else f"usual{i % 3}"
+        script.launch(start_of(i) - 900, 500, (name, start_of(i), 3000 + i % 4001))
+    viewer = show("report", script.save())
+    viewer.press("0")
+    dense = viewer.tooltips_at(start_of(5000))
+    assert len([text for text in dense if re.match(r"\d+ slices in", text)]) == 2
+    paused = viewer.tooltips_at(start_of(count // 2) - pause_ns // 2)
+    assert [text for text in paused if "step" not in text] == []
+
+    viewer("#kernels .first button:has-text('rare')").click()
+    viewer("button:text-is('Show its longest run')").click()
+    expect(viewer.fact("Start")).to_have_text(f"{start_of(17_321) / 1e6:.6f} ms")
+    viewer.press("Enter")
+    expect(viewer.fact("Start")).to_have_text(f"{(start_of(17_321) - 900) / 1e6:.6f} ms")
+
+
+def test_a_damaged_file_says_so(show):
+    def damage(text):
+        return re.sub(r'(<data value=".{8}).{8}', r"\1AAAAAAAA", text, count=1)
+
+    viewer = show("report", decode_loop().save(), edit=damage)
+    expect(viewer(".details")).to_contain_text("This file is damaged")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dispatches", [1_000_000, 1_500_000])
+def test_a_page_stays_small_and_says_what_it_leaves_out(show, dispatches):
+    run(program("scale_trace"), dispatches, 1, "large.gtraw")
+    viewer = show("report", "large.gtraw")
+    assert viewer.path.stat().st_size <= 15_000_000
+    expect(viewer(".tile").first).to_contain_text(f"{dispatches:,} in all")
+    viewer("canvas.chart").press("End")
+    if dispatches == 1_000_000:
+        assert viewer(".limit").count() == 0
+        expect(viewer("#steps .status")).not_to_contain_text("not in the timeline")
+    else:
+        expect(viewer(".limit")).to_contain_text(re.compile(r"shows steps 1.1,\d+ of 2,2\d\d"))
+        expect(viewer("#steps .status")).to_contain_text("is not in the timeline")
