@@ -2,7 +2,7 @@
 // zoom. web/tiles.js is the other side.
 //
 // A leaf holds up to 2,048 slices exactly. A tile above covers up to four others, and holds their
-// slices merged into blocks of 1/512 of its span; it is drawn wherever that is under a pixel.
+// slices merged into blocks of 1/512 of its span; it is drawn wherever that is about a pixel.
 //
 // A tile's bytes are a count and then the columns of gt_tile_item, each as differences from a
 // guess. The values are zigzag varints, with a column's first bytes ahead of all its further bytes.

@@ -64,9 +64,12 @@ function groupCard(id, noun, groups) {
 }
 
 function waitCard(waits) {
-  const nameOf = ({ name, caller }) => (name ?? "wait") + (caller ? ` in ${caller}` : "");
+  const called = ({ name, caller }) => [
+    el("div.name", null, shortened(name ?? "wait", 120)),
+    caller && el("div.name.muted", null, `in ${shortened(caller, 160)}`),
+  ];
   return tableCard("waits", "Waits", waits, [
-    nameColumn("Call", nameOf),
+    textColumn("Call", (wait) => wait.name, called),
     figureColumn("Points", (wait) => wait.count, showCount),
     figureColumn("Stalled", (wait) => wait.stalled_count, showCount),
     figureColumn("Total", (wait) => wait.total_ns, showDuration),

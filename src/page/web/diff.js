@@ -9,7 +9,7 @@ import {
   spillChip,
   tableOfKernelsCard,
 } from "./kernels.js";
-import { COUNTERS, profilerNote, splitOfStep, tile, verdictCard } from "./summary.js";
+import { COUNTERS, changeList, profilerNote, splitOfStep, tile, verdictCard } from "./summary.js";
 import { figureColumn, knownColumns, Table, textColumn } from "./table.js";
 
 const OUTCOME_TONES = { faster: "good", removed: "good", slower: "bad", added: "warn" };
@@ -25,6 +25,14 @@ function outcomeWords({ outcome, speedup }) {
   return outcome === "same" ? "No significant change" : "The times cannot be compared";
 }
 
+// For a change, the summary would only repeat the headline.
+function outcomeDetail({ outcome, summary, speedup_low: low, speedup_high: high }) {
+  if (!(outcome in OUTCOME_TONES) || !low || !high) return summary;
+  const bounds = outcome === "faster" ? [low, high] : [1 / high, 1 / low];
+  const [least, most] = bounds.map((ratio) => `${ratio.toFixed(2)}×`);
+  return `The noise between steps allows anything from ${least} to ${most}.`;
+}
+
 export function diffVerdict(diff, runs) {
   const tone = OUTCOME_TONES[diff.outcome] ?? "";
   const headline = el(`h2.headline.toned.${tone}`, null, outcomeWords(diff));
@@ -38,7 +46,10 @@ export function diffVerdict(diff, runs) {
     const bound = el("span.chip", { title: run.report.verdict.summary }, run.bound_words);
     return el("div.stacked", null, runHeading(run, bound), splitOfStep(run, longestNs));
   });
-  return verdictCard(headline, diff.summary, pace, splits, el("div", null, runs.map(profilerNote)));
+  const changes = changeList(runs[1]);
+  const next = changes && [el("h3", null, "What to change next in B"), changes];
+  const costs = el("div", null, runs.map(profilerNote));
+  return verdictCard(headline, outcomeDetail(diff), pace, splits, next, costs);
 }
 
 export function diffTiles([a, b]) {
@@ -47,7 +58,7 @@ export function diffTiles([a, b]) {
     const change = isKnown(before) && isKnown(after) ? after - before : null;
     const tone = !change || !isJudged ? "" : change < 0 ? "good" : "bad";
     const figure = [`${show(before)} → `, el(`b.${tone}`, null, show(after))];
-    const caption = change ? `${showSigned(change, show)} a step` : "the same, a step";
+    const caption = change ? `${showSigned(change, show)} a step` : "unchanged";
     return tile(title, meaning, figure, isKnown(change) ? caption : "");
   };
   return el(

@@ -70,6 +70,12 @@ export function swatch(colour) {
   return el("span.swatch", { style: { background: colour }, "aria-hidden": "true" });
 }
 
+/** Says what colours mean. `meanings` is keyed by their names in theme.css. */
+export function colourKey(meanings) {
+  const entry = ([colour, text]) => el("span", null, swatch(`var(--${colour})`), text);
+  return el("div.key", null, Object.entries(meanings).map(entry));
+}
+
 export function clamp(value, low, high) {
   return Math.max(low, Math.min(high, value));
 }

@@ -5,7 +5,7 @@ import { button, card, el, printable, sentence } from "./dom.js";
 import { attachFigures } from "./figures.js";
 import { kernelCard } from "./kernels.js";
 import { SourceView } from "./source.js";
-import { chartCeiling, chartLegend, hasStepTimes, StepChart } from "./steps.js";
+import { chartCeilings, chartLegend, hasStepTimes, StepChart } from "./steps.js";
 import {
   counterTiles,
   hasSteps,
@@ -31,10 +31,10 @@ function masthead(kind, title, subtitles) {
 function stepCard(runs, timeline) {
   const charted = runs.filter((run) => hasSteps(run.report) && hasStepTimes(run));
   if (!charted.length) return null;
-  const ceilingNs = chartCeiling(charted);
-  const chart = (run) => [
+  const ceilings = chartCeilings(charted);
+  const chart = (run, i) => [
     run.letter && runHeading(run),
-    new StepChart(run, ceilingNs, timeline).element,
+    new StepChart(run, ceilings[i], timeline).element,
   ];
   return card("steps", "Time per step", chartLegend(), charted.map(chart));
 }

@@ -94,7 +94,7 @@ export class SlicePainter {
       const colour = looks[column]?.colour ?? null;
       let alpha = 0;
       if (colour) {
-        alpha = 0.35 + (0.65 * Math.ceil(Math.min(cover[column], 1) * SHADES)) / SHADES;
+        alpha = 0.5 + (0.5 * Math.ceil(Math.min(cover[column], 1) * SHADES)) / SHADES;
         if (this.isHighlighted) alpha = weight[column] >= 2 ? 1 : alpha * DIMMED;
       }
       if (colour === run.colour && alpha === run.alpha) continue;

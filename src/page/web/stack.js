@@ -2,7 +2,7 @@
 import { printable } from "./dom.js";
 
 const ROW_HEIGHTS = { steps: 18, ranges: 17, calls: 20, labels: 17, batches: 14, work: 26 };
-const OVERLAP_ROW_HEIGHT = 17;
+const OVERLAP_ROW_HEIGHT = 19;
 const THIN_ROW_HEIGHT = 4;
 const MOST_TALL_ROWS = 8;
 const HEADING_HEIGHT = 22;
@@ -25,7 +25,8 @@ function headingOf(track) {
 
 function rowHeightOf(track) {
   if (isThin(track)) return THIN_ROW_HEIGHT;
-  return track.kind === "work" && canFold(track) ? OVERLAP_ROW_HEIGHT : ROW_HEIGHTS[track.kind];
+  const overlaps = track.kind === "work" && track.rows.length > 1;
+  return overlaps ? OVERLAP_ROW_HEIGHT : ROW_HEIGHTS[track.kind];
 }
 
 function titleOf({ title, pid }) {

@@ -2,43 +2,47 @@
 import {
   clamp,
   cleanContext,
+  colourKey,
   el,
   fill,
   hideTooltip,
   sentence,
   showTooltip,
-  swatch,
 } from "./dom.js";
 import { counted, isKnown, roundInterval, showCount, showDuration } from "./format.js";
 import { onThemeChange, themed } from "./theme.js";
 
 const CHART_HEIGHT = 150;
 const CHART_MARGINS = { left: 62, top: 12, bottom: 22 };
+const MOST_FLATTENING = 8;
 const WIDEST_BAR = 120;
 
 export function hasStepTimes(run) {
   return run.bars?.some((bar) => bar.slowest) ?? false;
 }
 
-/** The top of a scale that suits all the runs. A warm-up or a rare spike may go past it. */
-export function chartCeiling(runs) {
-  const ceilings = runs.filter(hasStepTimes).map((run) => {
-    const timed = run.bars.filter((bar) => bar.slowest);
-    const bars = timed.some((bar) => bar.steady) ? timed.filter((bar) => bar.steady) : timed;
-    const median = bars.map((bar) => bar.wall_ns).sort((a, b) => a - b)[bars.length >> 1];
-    return Math.min(Math.max(...bars.map((bar) => bar.slowest.wall_ns)), 2.5 * median);
-  });
-  return Math.max(...ceilings, 1) * 1.08;
+// A warm-up or a rare spike may go past it.
+function ceilingOf(run) {
+  const timed = run.bars.filter((bar) => bar.slowest);
+  const bars = timed.some((bar) => bar.steady) ? timed.filter((bar) => bar.steady) : timed;
+  const median = bars.map((bar) => bar.wall_ns).sort((a, b) => a - b)[bars.length >> 1];
+  const slowest = Math.max(...bars.map((bar) => bar.slowest.wall_ns));
+  return Math.max(Math.min(slowest, 2.5 * median), 1) * 1.08;
+}
+
+/** The top of each run's scale. They share one, unless that would flatten a run. */
+export function chartCeilings(runs) {
+  const ceilings = runs.map(ceilingOf);
+  const highest = Math.max(...ceilings);
+  return ceilings.map((ceiling) => (ceiling * MOST_FLATTENING < highest ? ceiling : highest));
 }
 
 export function chartLegend() {
-  const entry = (colour, text) => el("span", null, swatch(`var(--${colour})`), text);
-  const entries = [
-    entry("part-busy", "GPU busy"),
-    entry("bar-rest", "rest of the step"),
-    entry("bar-apart", "set apart"),
-  ];
-  return el("div.key", null, entries);
+  return colourKey({
+    "part-busy": "GPU busy",
+    "bar-rest": "rest of the step",
+    "bar-apart": "set apart",
+  });
 }
 
 function describeBar({ first, last, steady, wall_ns, busy_ns, slowest }) {

@@ -131,9 +131,10 @@ export function reportVerdict(run) {
   );
   const flags = report.flags.map(({ kernel, text }) => {
     const name = report.kernels.find((other) => other.name === kernel)?.short_name ?? kernel;
-    return el("p.note.warn", null, el("b.name", null, shortened(name, 120)), ` ${text}.`);
+    return el("p", null, el("span.name", null, shortened(name, 120)), ` ${text}.`);
   });
-  const body = [splitOfStep(run), changeList(run), flags, profilerNote(run)];
+  const flagged = flags.length > 0 && el("div.note.warn", null, flags);
+  const body = [splitOfStep(run), changeList(run), flagged, profilerNote(run)];
   return verdictCard(headline, report.verdict.summary, pace, body);
 }
 

@@ -3,6 +3,7 @@ import { blobsIn, decodeTile, inflate } from "./blobs.js";
 import { printable } from "./dom.js";
 import { kernelColour } from "./theme.js";
 
+const WIDEST_BLOCK_PIXELS = 1.5;
 const KEPT_TILES = 400;
 const KEPT_AT_LEAST_MS = 2000;
 const LINKED_TILE_LIMIT = 32;
@@ -29,7 +30,8 @@ class Row {
    */
   visit(startNs, endNs, pixelNs, take) {
     const isInView = (tile) => tile.end >= startNs && tile.start <= endNs;
-    const isFineEnough = (tile) => tile.blockNs <= pixelNs || !tile.children.length;
+    const isFineEnough = (tile) =>
+      tile.blockNs <= WIDEST_BLOCK_PIXELS * pixelNs || !tile.children.length;
     const inViewUnder = (tile) => tile.children.map((n) => this.drawing.tile(n)).filter(isInView);
     const request = (tile) =>
       isFineEnough(tile)

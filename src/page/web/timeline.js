@@ -1,6 +1,6 @@
 // The timeline card: a pane for each run on one scale, with a toolbar and the selection's details.
 import { describeSelection } from "./details.js";
-import { button, card, clamp, el, fill } from "./dom.js";
+import { button, card, clamp, colourKey, el, fill } from "./dom.js";
 import { keyHints, listenToKeys, ZOOM_STEP } from "./keys.js";
 import { Pane } from "./pane.js";
 import { PanePointer } from "./pointer.js";
@@ -72,6 +72,7 @@ export class Timeline {
     return el(
       "div.tools",
       null,
+      colourKey({ "slice-commit": "launch", "slice-wait": "wait", "slice-copy": "copy" }),
       this.search,
       hasSteps &&
         group(
