@@ -73,8 +73,8 @@ static bool fill(struct gt_slice *slice, size_t index, int64_t start_ns, int64_t
 
 static bool read_step(const struct gt_view *view, size_t index, struct gt_slice *slice) {
     const struct gt_step *step = &view->steps->items[index];
-    return step->wall_ns != GT_UNKNOWN && step->start_ns != GT_UNKNOWN &&
-           step->end_ns != GT_UNKNOWN &&
+    return view->steps->source != GT_STEPS_RUN && step->wall_ns != GT_UNKNOWN &&
+           step->start_ns != GT_UNKNOWN && step->end_ns != GT_UNKNOWN &&
            fill(slice, index, step->start_ns, step->end_ns - step->start_ns, GT_TRACK_STEPS,
                 GT_NONE);
 }

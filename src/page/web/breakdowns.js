@@ -66,7 +66,7 @@ function groupCard(id, noun, groups) {
 function waitCard(waits) {
   const called = ({ name, caller }) => [
     el("div.name", null, shortened(name ?? "wait", 120)),
-    caller && el("div.name.muted", null, `in ${shortened(caller, 160)}`),
+    caller && el("div.name.muted", null, shortened(caller, 160)),
   ];
   return tableCard("waits", "Waits", waits, [
     textColumn("Call", (wait) => wait.name, called),

@@ -42,9 +42,8 @@ function setStyle(element, properties) {
 
 /** A message as the terminal prints it, made a sentence, with what is in backquotes as code. */
 export function sentence(message) {
-  const text = message.replace(/^[a-z]+ /, (word) =>
-    word === "gputally " ? word : word[0].toUpperCase() + word.slice(1),
-  );
+  const startsWithWord = /^(?!gputally)[a-z]+ /.test(message); // and not with a name
+  const text = startsWithWord ? message[0].toUpperCase() + message.slice(1) : message;
   const pieces = (/[.?!]$/.test(text) ? text : `${text}.`).split(/`([^`]+)`/);
   return pieces.map((piece, i) => (i % 2 ? el("code", null, piece) : piece));
 }

@@ -67,6 +67,8 @@ export function kernelCard(run, views) {
   ]);
   const describe = (kernel) => [signatureOf(kernel), describeKernel(kernel, views)];
   const table = new Table(kernels, columns, { describe, textOf: searchedText, noun: "kernels" });
-  const notes = run.figure_notes.map((note) => el("p.muted.small", null, sentence(note)));
+  const notes = run.figure_notes
+    .filter((note) => !run.report.warnings.includes(note))
+    .map((note) => el("p.muted.small", null, sentence(note)));
   return tableOfKernelsCard(table, views.timeline, (kernel) => kernel, notes);
 }

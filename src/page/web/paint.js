@@ -39,7 +39,9 @@ function paintRuler(frame) {
   for (let tick = first; tick <= first + width / LEAST_TICK_GAP; tick++) {
     const x = xOf(frame, tick * interval);
     rule(context, "border-strong", x, 6, 1, RULER_HEIGHT - 7);
-    write(context, showInstant(tick * interval, interval), x + 5, RULER_HEIGHT / 2);
+    const label = showInstant(tick * interval, interval);
+    const fits = x + 5 + context.measureText(label).width < left + width;
+    if (fits) write(context, label, x + 5, RULER_HEIGHT / 2);
   }
 }
 
@@ -54,7 +56,7 @@ function cutToWidth(context, text, width) {
 function paintTrackName(frame, band) {
   const { context, left } = frame;
   const { track } = band;
-  const y = band.y + Math.min(band.height, isThin(track) ? 14 : track.rows[0].height) / 2;
+  const y = band.y + track.rows[0].height / 2;
   context.font = `400 11.5px ${themed("sans")}`;
   if (band.fittedFor !== left) {
     const owner = track.kind === "steps" ? "Steps" : track.title;

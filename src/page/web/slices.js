@@ -1,10 +1,10 @@
 // Paints the slices of one row. Those narrower than a pixel or two are gathered into columns, so a
-// row costs the canvas at most about one rectangle a pixel.
+// row costs the canvas at most two rectangles a pixel.
 import { themed } from "./theme.js";
 
 const LEAST_BOX_WIDTH = 2;
 const LEAST_LABEL_WIDTH = 26;
-const SHADES = 6;
+const PALE = 0.4;
 const DIMMED = 0.16;
 const PALE_CATEGORIES = new Set(["step", "range", "operator", "label", "batch"]);
 
@@ -86,24 +86,27 @@ export class SlicePainter {
     }
   }
 
-  // Even the briefest slice leaves a mark; the rest of the shade shows how full the column is.
+  // Even the briefest slice leaves a pale mark. The solid foot shows how full the column is, so
+  // that a mostly idle GPU never looks busy.
   flushColumns(row) {
     const { context, cover, weight, looks } = this;
-    let run = { from: 0, colour: null, alpha: 0 };
+    const height = row.height - 1;
+    let run = { from: 0, colour: null, foot: 0, alpha: 0 };
     for (let column = 0; column <= cover.length; column++) {
       const colour = looks[column]?.colour ?? null;
-      let alpha = 0;
-      if (colour) {
-        alpha = 0.5 + (0.5 * Math.ceil(Math.min(cover[column], 1) * SHADES)) / SHADES;
-        if (this.isHighlighted) alpha = weight[column] >= 2 ? 1 : alpha * DIMMED;
-      }
-      if (colour === run.colour && alpha === run.alpha) continue;
+      const isLit = weight[column] >= 2;
+      const foot = colour ? Math.ceil((isLit ? 1 : Math.min(cover[column], 1)) * height) : 0;
+      const alpha = this.isHighlighted && !isLit ? DIMMED : 1;
+      if (colour === run.colour && foot === run.foot && alpha === run.alpha) continue;
       if (run.colour) {
-        context.globalAlpha = run.alpha;
+        const [x, width] = [this.left + run.from, column - run.from];
         context.fillStyle = themed(run.colour);
-        context.fillRect(this.left + run.from, row.y, column - run.from, row.height - 1);
+        context.globalAlpha = run.alpha * PALE;
+        context.fillRect(x, row.y, width, height - run.foot);
+        context.globalAlpha = run.alpha;
+        context.fillRect(x, row.y + height - run.foot, width, run.foot);
       }
-      run = { from: column, colour, alpha };
+      run = { from: column, colour, foot, alpha };
     }
     cover.fill(0);
     weight.fill(0);

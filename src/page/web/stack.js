@@ -4,27 +4,29 @@ import { printable } from "./dom.js";
 const ROW_HEIGHTS = { steps: 18, ranges: 17, calls: 20, labels: 17, batches: 14, work: 26 };
 const OVERLAP_ROW_HEIGHT = 19;
 const THIN_ROW_HEIGHT = 4;
-const MOST_TALL_ROWS = 8;
+const ALWAYS_TALL_ROWS = 2;
+const MOST_TALL_ROWS = 6;
 const HEADING_HEIGHT = 22;
 const TRACK_GAP = 5;
 
-/** A track of many rows starts out thin, with every row still drawn. */
+/** A track of many rows starts out with its lower ones thin, but still drawn. */
 export function isThin(track) {
   return track.isThin ?? track.rows.length > MOST_TALL_ROWS;
 }
 
 export function canFold(track) {
-  return track.rows.length > 2;
+  return track.rows.length > ALWAYS_TALL_ROWS;
 }
 
 function headingOf(track) {
   if (track.kind === "steps") return null;
   if (track.device === null) return "Host";
-  return track.device ? `GPU · ${printable(track.device)}` : "GPU";
+  const device = printable(track.device || "GPU");
+  return device.startsWith("GPU") ? device : `GPU · ${device}`;
 }
 
-function rowHeightOf(track) {
-  if (isThin(track)) return THIN_ROW_HEIGHT;
+function rowHeightOf(track, place) {
+  if (isThin(track) && place >= ALWAYS_TALL_ROWS) return THIN_ROW_HEIGHT;
   const overlaps = track.kind === "work" && track.rows.length > 1;
   return overlaps ? OVERLAP_ROW_HEIGHT : ROW_HEIGHTS[track.kind];
 }
@@ -51,13 +53,13 @@ export function stackUp(drawings, top) {
       const isOwnersFirst = startsGroup || track.owner !== previous.owner;
       if (startsGroup && headingOf(track)) addHeading(headingOf(track), false);
       previous = track;
-      const height = rowHeightOf(track);
-      track.rows.forEach((row, i) => {
-        Object.assign(row, { y: y + i * height, height });
+      const trackY = y;
+      track.rows.forEach((row, place) => {
+        Object.assign(row, { y, height: rowHeightOf(track, place) });
+        y += row.height;
       });
-      const band = { track, isOwnersFirst, y, height: Math.max(track.rows.length * height, 14) };
-      bands.push(band);
-      y += band.height + TRACK_GAP;
+      bands.push({ track, isOwnersFirst, y: trackY, height: y - trackY });
+      y += TRACK_GAP;
     }
     drawing.height = y - drawing.y;
   }

@@ -27,6 +27,7 @@ export function runSubtitle({ letter, name, report }) {
   const facts = [
     report.command && !letter && name,
     IMPORTED_SOURCES[report.source],
+    report.processes.length > 1 && counted(report.processes.length, "process", "processes"),
     ...new Set(devices.map(({ name, api }) => [name, api].filter(Boolean).join(", "))),
     hasSteps(report) && `${counted(steps.count, "step")} ${origin}`,
     hasSteps(report) &&
