@@ -1,0 +1,1 @@
+<trace-toc><run number="1"><info><target><process name="app" pid="7" return-exit-status="0"/></target><summary><template-name>Metal System Trace</template-name></summary></info><processes><process name="x" pid="420"/></processes><data><table schema="metal-gpu-intervals"/></data></run></trace-toc>
