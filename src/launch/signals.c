@@ -79,6 +79,7 @@ static _Noreturn void become_witness(int input) {
 
 void gt_signals_start_witness(void) {
     int ends[2];
+    witness.fatal_signal = 0;
     if (witness.pid || pipe(ends) != 0)
         return;
     pid_t pid = fork();
@@ -98,17 +99,20 @@ void gt_signals_start_witness(void) {
 void gt_signals_child_ended(pid_t pid, int wait_status) {
     if (pid != witness.pid)
         return;
-    close(witness.input);
+    if (witness.input >= 0)
+        close(witness.input);
     witness.pid = 0;
     witness.fatal_signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
 }
 
-// A fatal signal settles a process's status when it is sent, so a later SIGKILL does not hide it.
+// It is not killed, so that a signal which it has yet to act on still shows.
 void gt_signals_stop_witness(void) {
     int wait_status = 0;
     if (!witness.pid)
         return;
-    kill(witness.pid, SIGKILL);
+    close(witness.input);
+    witness.input = -1;
+    kill(witness.pid, SIGCONT);
     waitpid(witness.pid, &wait_status, 0);
     gt_signals_child_ended(witness.pid, wait_status);
 }
@@ -124,7 +128,6 @@ static int ask_witness(void) {
     }
     gt_signals_stop_witness();
     int fatal_signal = witness.fatal_signal;
-    witness.fatal_signal = 0;
     gt_signals_start_witness();
     return fatal_signal;
 }
@@ -133,6 +136,8 @@ void gt_signals_forward(pid_t program) {
     bool any_arrived = false;
     for (size_t i = 0; i < FORWARDED_COUNT; i++)
         any_arrived |= has_arrived[caught[i]];
+    if (!any_arrived && witness.fatal_signal) // that one was not for us
+        gt_signals_start_witness();
     if (!any_arrived)
         return;
     int group_signal = ask_witness();

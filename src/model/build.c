@@ -56,9 +56,15 @@ void gt_trace_note(struct gt_trace *trace, enum gt_note_kind kind, const char *f
     va_end(arguments);
     gt_str text = gt_trace_text(trace, line);
     free(line);
+    if (trace->notes.count > GT_NOTE_LIMIT) {
+        GT_LAST(&trace->notes)->kind = GT_MAX(GT_LAST(&trace->notes)->kind, kind);
+        return;
+    }
     GT_EACH (note, &trace->notes)
         if (note->text == text)
             return;
+    if (trace->notes.count == GT_NOTE_LIMIT)
+        text = gt_trace_text(trace, "there are more warnings, which are left out");
     GT_PUSH(&trace->notes, (struct gt_note){kind, text});
 }
 
@@ -90,12 +96,20 @@ uint32_t gt_process_add_kernel(struct gt_process *process, gt_str name, uint32_t
     return last_index(process->kernels.count);
 }
 
+// Most calls are like the one before, which spares the lookup.
+static uint32_t call_site_number(struct gt_process *process, const struct gt_call_site *site) {
+    const struct gt_call *latest = process->calls.count ? GT_LAST(&process->calls) : NULL;
+    return latest && memcmp(gt_site_of_call(process, latest), site, sizeof *site) == 0
+               ? latest->site
+               : gt_intern(&process->call_sites, site, sizeof *site);
+}
+
 uint32_t gt_process_add_call(struct gt_process *process, const struct gt_call_site *site,
                              int64_t start_ns, int64_t duration_ns, unsigned flags) {
     struct gt_call call = {.start_ns = start_ns,
                            .duration_ns = stored_duration(duration_ns),
                            .flags = flags,
-                           .site = gt_intern(&process->call_sites, site, sizeof *site)};
+                           .site = call_site_number(process, site)};
     GT_PUSH(&process->calls, call);
     return last_index(process->calls.count);
 }

@@ -10,7 +10,10 @@ void gt_trace_free(struct gt_trace *trace);
 gt_str gt_trace_text(struct gt_trace *trace, const char *text);
 gt_str gt_trace_text_sized(struct gt_trace *trace, const char *text, size_t size_bytes);
 
-// A warning for the report. Repeats of a text are dropped.
+enum { GT_NOTE_LIMIT = 500 };
+
+// A warning for the report. Repeats of a text are dropped, and one last note stands for all that
+// are beyond the limit.
 void gt_trace_note(struct gt_trace *trace, enum gt_note_kind kind, const char *format, ...)
     GT_PRINTF(3, 4);
 

@@ -28,9 +28,12 @@ static const char *const runtime_functions[] = {
 // These only pass a wait on, so their caller says more.
 static const char *const wrappers[] = {
     "c10::*", "at::cuda::*", "at::_ops::*", "vk::*", "std::*", "__gnu_cxx::*", "ash::*", "core::*",
-    "wgpu_hal::*", "<wgpu_hal::*", "thrust::*", "cub::*", "MTL::*", NULL,
+    "wgpu_hal::*", "<wgpu_hal::*", "thrust::*", "cub::*", "MTL::*",
+    "_ZN3c10*" /* too long to demangle */, NULL,
 };
 // clang-format on
+
+enum { NAME_MAX_BYTES = 4096 }; // of a path or a symbol, so that no frame takes long
 
 enum role { RUNTIME, WRAPPER, UNNAMED, NAMED };
 
@@ -42,12 +45,12 @@ static bool matches(const char *const *patterns, const char *text) {
 }
 
 static const char *file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
+    const char *slash = strnlen(path, NAME_MAX_BYTES) < NAME_MAX_BYTES ? strrchr(path, '/') : "/";
     return slash ? slash + 1 : path;
 }
 
 static char *function_name(const char *symbol) {
-    char *plain = gt_strdup(symbol);
+    char *plain = gt_format("%.*s", NAME_MAX_BYTES, symbol);
     // The compiler's own copies of a function end in ".part.0", ".cold" and so on.
     char *suffix = strstr(plain, "..") ? NULL : strchr(plain + 1, '.');
     if (suffix)
@@ -90,7 +93,7 @@ char *gt_caller_name(const struct gt_frame *frames, size_t count) {
     }
     const char *named = nearest[NAMED], *unnamed = nearest[UNNAMED];
     if (named && unnamed && strcmp(named, "_start") != 0)
-        caller = gt_format("%s in %s", unnamed, named);
+        caller = gt_format("%s via %s", named, unnamed);
     else if (unnamed || named)
         caller = gt_strdup(unnamed ? unnamed : named);
     else

@@ -1,12 +1,15 @@
 #include "format/packed.h"
 #include "trace/columns.h"
 
+enum { BATCH_ROWS = 32 };
+
 // A column that varies. The others are set once, in their form's row.
 struct column {
     uint64_t predictor, field, other, width;
     uint64_t expected;
     const uint8_t *planes;
     uint64_t *keyed;
+    uint64_t residuals[BATCH_ROWS];
 };
 
 struct form {
@@ -14,7 +17,8 @@ struct form {
     bool has_bytes;
     size_t row_count, next_row;
     uint64_t *row;
-    struct column *columns, *columns_end; // keyed ones last, since they read the finished row
+    // First those that follow an end, and last the keyed ones, which read the rest of their row.
+    struct column *columns, *chained_end, *columns_end;
 };
 
 struct table {
@@ -24,10 +28,13 @@ struct table {
     size_t column_count, cell_count, keyed_count;
 };
 
+static int turn_of(const struct column *column) {
+    return column->predictor == GT_PREDICT_END ? 0 : column->keyed ? 2 : 1;
+}
+
 static int compare_columns(const void *first, const void *second) {
     const struct column *a = first, *b = second;
-    return (a->keyed != NULL) != (b->keyed != NULL) ? (a->keyed ? 1 : -1)
-                                                    : GT_ORDER(a->field, b->field);
+    return turn_of(a) != turn_of(b) ? turn_of(a) - turn_of(b) : GT_ORDER(a->field, b->field);
 }
 
 static bool take_column(struct table *table, struct form *form, unsigned field,
@@ -70,19 +77,36 @@ static bool take_form(struct table *table, struct form *form, struct gt_cursor *
             return false;
     form->columns_end = table->columns + table->column_count;
     qsort(form->columns, form->columns_end - form->columns, sizeof *form->columns, compare_columns);
+    form->chained_end = form->columns;
+    while (form->chained_end != form->columns_end && turn_of(form->chained_end) == 0)
+        form->chained_end++;
     return true;
+}
+
+// Joins the planes of the next rows, a plane at a time, which the compiler can vectorise.
+static void gather(struct column *column, size_t first_row, size_t row_count) {
+    uint64_t residuals[BATCH_ROWS] = {0};
+    for (size_t plane = 0; plane < column->width; plane++) {
+        uint8_t bytes[BATCH_ROWS] = {0};
+        const uint8_t *from = column->planes + plane * row_count + first_row;
+        if (row_count - first_row >= BATCH_ROWS)
+            memcpy(bytes, from, BATCH_ROWS);
+        else
+            memcpy(bytes, from, row_count - first_row);
+        for (size_t i = 0; i < BATCH_ROWS; i++)
+            residuals[i] |= (uint64_t)bytes[i] << 8 * plane;
+    }
+    memcpy(column->residuals, residuals, sizeof residuals);
 }
 
 static void next_row(struct form *form) {
     uint64_t *row = form->row;
-    size_t index = form->next_row++, stride = form->row_count;
-    for (struct column *column = form->columns; index && column != form->columns_end; column++)
-        if (column->predictor == GT_PREDICT_END)
-            column->expected += row[column->other];
+    size_t index = form->next_row++;
+    if (index % BATCH_ROWS == 0)
+        for (struct column *column = form->columns; column != form->columns_end; column++)
+            gather(column, index, form->row_count);
     for (struct column *column = form->columns; column != form->columns_end; column++) {
-        uint64_t residual = 0;
-        for (size_t plane = column->width; plane-- > 0;)
-            residual = residual << 8 | column->planes[plane * stride + index];
+        uint64_t residual = column->residuals[index % BATCH_ROWS];
         if (column->predictor == GT_PREDICT_BASE)
             row[column->field] = column->expected + residual;
         else if (column->keyed)
@@ -92,6 +116,8 @@ static void next_row(struct form *form) {
         else
             row[column->field] = column->expected += gt_unzigzag(residual);
     }
+    for (struct column *column = form->columns; column != form->chained_end; column++)
+        column->expected += row[column->other];
 }
 
 static bool read_table(struct table *table, struct gt_cursor *from, size_t record_limit,

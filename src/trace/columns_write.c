@@ -8,6 +8,7 @@ enum {
     TEXT_LIMIT_BYTES = 1 << 21,
     SAMPLE_ROWS = 2048,
     SEAM_MIN_BYTES = 512, // below this a plane cannot pay for a code table of its own
+    KEPT_FORMS = 3,       // whose memory serves the next block too
     NO_FIELD = 255,
 };
 
@@ -38,14 +39,15 @@ struct gt_rows *gt_rows_new(void) {
 }
 
 static void empty(struct gt_rows *rows) {
-    for (size_t i = 0; i < rows->form_count; i++)
+    for (size_t i = KEPT_FORMS; i < rows->form_count; i++)
         GT_VEC_FREE(&rows->forms[i].cells);
     rows->form_count = rows->column_count = rows->cell_count = 0;
     rows->order.count = rows->texts.count = 0;
 }
 
 void gt_rows_free(struct gt_rows *rows) {
-    empty(rows);
+    for (size_t i = 0; i < GT_BLOCK_MAX_FORMS; i++)
+        GT_VEC_FREE(&rows->forms[i].cells);
     GT_VEC_FREE(&rows->order);
     GT_VEC_FREE(&rows->texts);
     GT_VEC_FREE(&rows->residuals);
@@ -71,8 +73,11 @@ static struct form *form_for(struct gt_rows *rows, const struct gt_wide_record *
         if (index == GT_BLOCK_MAX_FORMS ||
             rows->column_count + wide->field_count > GT_BLOCK_MAX_COLUMNS)
             return NULL;
-        rows->forms[rows->form_count++] = (struct form){
-            .type = wide->type, .field_count = wide->field_count, .has_bytes = wide->bytes};
+        struct form *form = &rows->forms[rows->form_count++];
+        form->type = wide->type;
+        form->field_count = wide->field_count;
+        form->has_bytes = wide->bytes;
+        form->row_count = form->cells.count = 0;
         rows->column_count += wide->field_count;
     }
     rows->latest_form[wide->type] = (uint8_t)index;

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "trace/callers.h"
 
-enum { STACK_MAX_FRAMES = 128, NOTE_LIMIT = 1000 };
+enum { STACK_MAX_FRAMES = 128 };
 
 // The maps of tables hold an index plus one, so that a new entry reads as absent.
 
@@ -166,7 +166,7 @@ static void take_clock(struct gt_definitions *definitions, const struct gt_wide_
 static void take_note(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
     GT_WIDE_AS(gt_rec_note, note, wide);
     gt_str text = own_text(definitions, wide);
-    if (text && definitions->notes.count < NOTE_LIMIT)
+    if (text)
         GT_PUSH(&definitions->notes,
                 (struct gt_note){(enum gt_note_kind)GT_MIN(note.kind, GT_NOTE_INCOMPLETE), text});
 }

@@ -139,10 +139,10 @@ bool gt_trace_is_recording_folder(const char *path) {
     DIR *listing = opendir(path);
     if (!listing)
         return false;
-    bool is_recording = strstr(path, GT_UNFINISHED_INFIX) != NULL;
+    const char *infix = strstr(path, GT_UNFINISHED_INFIX);
+    bool is_recording = infix && (!strchr(infix, '/') || !strchr(infix, '/')[1]); // even if empty
     for (const struct dirent *file; !is_recording && (file = readdir(listing));)
-        is_recording = gt_text_ends_with(file->d_name, GT_RECORDING_SUFFIX) ||
-                       strcmp(file->d_name, GT_COMMAND_FILE) == 0;
+        is_recording = gt_text_ends_with(file->d_name, GT_RECORDING_SUFFIX);
     closedir(listing);
     return is_recording;
 }

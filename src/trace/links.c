@@ -9,13 +9,20 @@ static int64_t entry_of(uint64_t link, uint32_t call) {
     return (int64_t)((link & ((UINT64_C(1) << PAGE_BITS) - 1)) << 32 | call);
 }
 
+static struct gt_link_page *page_of(struct gt_links *links, uint64_t link) {
+    if (links->latest_page && links->latest_page->prefix == link >> PAGE_BITS)
+        return links->latest_page;
+    const uint64_t *index = gt_map_find(&links->page_of_prefix, link >> PAGE_BITS);
+    return links->latest_page = index ? &links->pages.items[*index] : NULL;
+}
+
 void gt_links_add(struct gt_links *links, uint64_t link, uint32_t call) {
-    uint64_t *place = gt_map_at(&links->page_of_prefix, link >> PAGE_BITS);
-    if (!*place) {
-        GT_PUSH(&links->pages, (struct gt_link_page){0});
-        *place = links->pages.count;
+    struct gt_link_page *page = page_of(links, link);
+    if (!page) {
+        *gt_map_at(&links->page_of_prefix, link >> PAGE_BITS) = links->pages.count;
+        GT_PUSH(&links->pages, (struct gt_link_page){.prefix = link >> PAGE_BITS});
+        page = GT_LAST(&links->pages);
     }
-    struct gt_link_page *page = &links->pages.items[*place - 1];
     int64_t entry = entry_of(link, call);
     page->is_unsorted |= page->entries.count && entry < *GT_LAST(&page->entries);
     GT_PUSH(&page->entries, entry);
@@ -64,10 +71,9 @@ static size_t search(const struct gt_link_page *page, int64_t wanted) {
 }
 
 uint32_t gt_links_find(struct gt_links *links, uint64_t link) {
-    const uint64_t *place = link ? gt_map_find(&links->page_of_prefix, link >> PAGE_BITS) : NULL;
-    if (!place)
+    struct gt_link_page *page = link ? page_of(links, link) : NULL;
+    if (!page)
         return GT_NONE;
-    struct gt_link_page *page = &links->pages.items[*place - 1];
     if (page->is_unsorted)
         sort(page);
     int64_t wanted = entry_of(link, 0);
@@ -83,4 +89,5 @@ void gt_links_free(struct gt_links *links) {
         GT_VEC_FREE(&page->entries);
     GT_VEC_FREE(&links->pages);
     gt_map_free(&links->page_of_prefix);
+    links->latest_page = NULL;
 }

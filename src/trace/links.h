@@ -8,13 +8,15 @@
 // The links that share their upper 33 bits.
 struct gt_link_page {
     GT_VEC(int64_t) entries; // the link's lower 31 bits, then the call's 32
-    size_t latest;           // where the last lookup ended
+    uint64_t prefix;
+    size_t latest; // where the last lookup ended
     bool is_unsorted;
 };
 
 struct gt_links {
     struct gt_map page_of_prefix;
     GT_VEC(struct gt_link_page) pages;
+    struct gt_link_page *latest_page;
 };
 
 void gt_links_add(struct gt_links *links, uint64_t link, uint32_t call);

@@ -65,7 +65,7 @@ static void write_block(struct packer *packer, size_t record_count) {
 
 static void write_records(struct packer *packer) {
     size_t record_count = gt_rows_count(packer->rows);
-    if (!record_count)
+    if (!record_count && !packer->starts_thread) // even with no records, that may mark a gap
         return;
     gt_put_number(&packer->block, GT_BLOCK_RECORDS);
     gt_put_number(&packer->block, packer->image_number);

@@ -100,7 +100,7 @@ TEST(the_caller_is_the_nearest_meaningful_function) {
                   {"/x/libggml.so", "_ZNK2vk6Device13waitForFencesEj", 2},
                   {"/x/libggml.so", "_ZL22ggml_vk_wait_for_fenceP3ctx.part.0", 3});
     ASSERT_CALLER("libfoo.so+0x1234", {"/x/libfoo.so", NULL, 0x1234}, {"/x/libc.so.6", NULL, 1});
-    ASSERT_CALLER("libfoo.so+0x1234 in decode", {"/x/libfoo.so", NULL, 0x1234},
+    ASSERT_CALLER("decode via libfoo.so+0x1234", {"/x/libfoo.so", NULL, 0x1234},
                   {"/x/libfoo.so", "decode", 9});
     ASSERT_CALLER("", {"/x/libcuda.so.1", "cuCtxSynchronize", 1});
 }
