@@ -98,7 +98,7 @@ static void offer_waits(const struct adviser *adviser) {
 static void offer_batching(const struct adviser *adviser) {
     const struct gt_process_report *result = adviser->analysis->result;
     int64_t commits = result->summary.median[GT_COMMITS];
-    if (commits < 4 || commits < 2 * result->summary.median[GT_WAIT_POINTS])
+    if (commits < 4 || commits / 2 < result->summary.median[GT_WAIT_POINTS])
         return;
     enum gt_api api =
         result->process->devices.count ? result->process->devices.items->api : GT_API_UNKNOWN;

@@ -16,6 +16,7 @@ struct cutter {
     struct gt_steps *steps;
     int64_t model_size, covered;
     bool is_guess;
+    size_t covered_rounds, first_round;
     size_t last_end;       // the round after the latest step
     struct gt_map opening; // the kinds and first kernels of the rounds before the first step
 };
@@ -29,11 +30,14 @@ static void extend_step(struct cutter *cutter, size_t end) {
     GT_LAST(cutter->steps)->end_call = cutter->rounds->items[end - 1].end_call;
     GT_LAST(cutter->steps)->end_wait = cutter->rounds->items[end - 1].end_wait;
     cutter->covered += gt_size_of_rounds(cutter->rounds, cutter->last_end, end);
+    cutter->covered_rounds += end - cutter->last_end;
     cutter->last_end = end;
 }
 
 static void push_step(struct cutter *cutter, size_t first, size_t end) {
     struct gt_round before = first ? cutter->rounds->items[first - 1] : (struct gt_round){0};
+    if (!cutter->steps->count)
+        cutter->first_round = first;
     GT_PUSH(cutter->steps,
             (struct gt_step){.first_call = before.end_call, .first_wait = before.end_wait});
     cutter->last_end = first;
@@ -152,5 +156,8 @@ int64_t gt_cut_at_repeats(struct gt_comparer *comparer, const struct gt_rounds *
     cut_gap(&cutter, gap, rounds->count);
     gt_comparer_shift(comparer, GT_BY_NAME, model, -1);
     gt_map_free(&cutter.opening);
+    // Copies that lie scattered among other rounds came about by chance.
+    if (3 * cutter.covered_rounds < cutter.last_end - cutter.first_round)
+        steps->count = 0;
     return cutter.covered;
 }

@@ -121,6 +121,7 @@ TEST(where_nothing_repeats_the_run_is_the_step) {
         {"one round", "(abc)10|", 1, 1, 30, 1, 0, 0},
         {"unlike rounds", "ab|cd|ef|", 1, 1, 6, 3, 0, 0},
         {"warm-up, then a loop with no waits", "(a|)5(a)100|", 1, 1, 100, 1, 0, 0},
+        {"a chance repeat", "(a|)2b|c|d|e|f|g|h|i|j|k|l|m|n|o|(a|)2", 1, 1, 18, 18, 0, 0},
         {"copies alone", "(=|)4", 1, 1, 0, 4, 0, 0},
     };
     check(cases, GT_COUNT_OF(cases), GT_STEPS_RUN);
