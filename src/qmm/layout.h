@@ -1,0 +1,111 @@
+// The packed weights, and what the host tells a kernel. Shared by C and CUDA.
+//
+// A *block* is 16 rows by 128 columns, laid out as the A operand of a matrix instruction:
+//
+//     codes    [2 halves][32 lanes][4 steps of 16 columns]   u32, 8 codes each
+//     factors  [128 / group][8 row pairs]                    {two scales, two biases}
+//
+// A *strip* is 16 rows and a *panel* four strips. Memory holds [panel][column block][strip], so a
+// warpgroup streams one contiguous run. Rows and columns past the edge have zero factors.
+//
+// The instruction's rows r and r + 8 hold the matrix's rows 2r and 2r + 1. A thread's results are
+// then neighbours in y, and go out from registers in whole sectors.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define GT_QMM_SHARED static __host__ __device__ __forceinline__
+#else
+#define GT_QMM_SHARED static inline
+#endif
+
+enum {
+    GT_QMM_STRIP_ROWS = 16,
+    GT_QMM_PANEL_STRIPS = 4,
+    GT_QMM_PANEL_ROWS = 64,
+    GT_QMM_BLOCK_COLUMNS = 128,
+    GT_QMM_CODE_BYTES = 1024,
+    GT_QMM_GROUP_BYTES = 64,     // one group's factors for a strip
+    GT_QMM_FRAGMENT_BYTES = 512, // a warp's f32 sums for a strip by 8 rows of x
+    GT_QMM_X_PITCH_BYTES = 272,  // mma: a row of x in shared memory, padded against bank conflicts
+    GT_QMM_SWIZZLE_BYTES = 1024, // wgmma: the period of x's pattern in shared memory
+    GT_QMM_MAX_STAGES = 8,       // wgmma
+};
+
+// wgmma: large tiles bring a whole warpgroup for the copies, which lends the others its registers.
+#define GT_QMM_PRODUCER_THREADS(tile_m, panels) ((tile_m) * (panels) > 256 ? 128 : 32)
+
+struct gt_qmm_matrix {
+    uint32_t n, k;
+    uint32_t group_shift; // the group is 32 << group_shift
+    uint32_t panels, column_blocks, block_bytes;
+};
+
+struct gt_qmm_arguments {
+    struct gt_qmm_matrix matrix;
+    const uint8_t *packed;
+    const uint16_t *x;
+    uint16_t *y;
+    uint32_t m;
+    uint32_t stage_bytes;
+    // wgmma only
+    uint32_t stages;
+    uint32_t splits;       // blocks in a cluster, which share the columns
+    uint32_t split_blocks; // column blocks for each of them
+    uint32_t inbox_offset; // where partial sums arrive; 0 reuses the stages
+};
+
+GT_QMM_SHARED uint32_t gt_qmm_ceil_div(uint32_t value, uint32_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+GT_QMM_SHARED struct gt_qmm_matrix gt_qmm_matrix_of(uint32_t n, uint32_t k, uint32_t group) {
+    struct gt_qmm_matrix matrix;
+    matrix.n = n;
+    matrix.k = k;
+    matrix.group_shift = group / 64;
+    matrix.panels = gt_qmm_ceil_div(n, GT_QMM_PANEL_ROWS);
+    matrix.column_blocks = gt_qmm_ceil_div(k, GT_QMM_BLOCK_COLUMNS);
+    matrix.block_bytes = GT_QMM_CODE_BYTES + GT_QMM_BLOCK_COLUMNS / group * GT_QMM_GROUP_BYTES;
+    return matrix;
+}
+
+GT_QMM_SHARED size_t gt_qmm_block_offset(const struct gt_qmm_matrix *matrix, uint32_t strip,
+                                         uint32_t column_block) {
+    size_t run = (size_t)(strip / GT_QMM_PANEL_STRIPS) * matrix->column_blocks + column_block;
+    return (run * GT_QMM_PANEL_STRIPS + strip % GT_QMM_PANEL_STRIPS) * matrix->block_bytes;
+}
+
+// Word `index` of a block's codes. Nibbles i and i + 4 are the operand's register i, so a shift
+// and a mask leave a pair of codes in the two halves of a word.
+GT_QMM_SHARED uint32_t gt_qmm_code_word(const struct gt_qmm_matrix *matrix, const uint32_t *codes,
+                                        uint32_t strip, uint32_t column_block, uint32_t index) {
+    uint32_t lane = index / 4 % 32, step = index / 128 * 4 + index % 4, word = 0;
+    for (uint32_t i = 0; i < 4; i++) {
+        uint32_t row = strip * GT_QMM_STRIP_ROWS + lane / 4 * 2 + i % 2;
+        uint32_t column =
+            column_block * GT_QMM_BLOCK_COLUMNS + step * 16 + i / 2 * 8 + lane % 4 * 2;
+        if (row >= matrix->n || column >= matrix->k)
+            continue;
+        uint32_t pair = codes[(size_t)row * (matrix->k / 8) + column / 8] >> column % 8 * 4;
+        word |= ((pair & 0xf) | (pair & 0xf0) << 12) << i * 4;
+    }
+    return word;
+}
+
+// Word `index` of a block's factors.
+GT_QMM_SHARED uint32_t gt_qmm_factor_word(const struct gt_qmm_matrix *matrix,
+                                          const uint16_t *scales, const uint16_t *biases,
+                                          uint32_t strip, uint32_t column_block, uint32_t index) {
+    const uint16_t *factors = index % 2 ? biases : scales;
+    uint32_t groups = matrix->k / 32 >> matrix->group_shift, word = 0;
+    uint32_t group = (column_block * 4 >> matrix->group_shift) + index / 16;
+    for (uint32_t i = 0; i < 2; i++) {
+        uint32_t row = strip * GT_QMM_STRIP_ROWS + index / 2 % 8 * 2 + i;
+        if (row < matrix->n && group < groups)
+            word |= (uint32_t)factors[(size_t)row * groups + group] << i * 16;
+    }
+    return word;
+}

@@ -1,0 +1,18 @@
+// Every tiling that is compiled, for each type. benchmarks/qmm/tune.c times them all.
+#pragma once
+
+// clang-format off
+
+// X(strips, warps, blocks in flight for each warp), from the most warps to the fewest
+#define GT_QMM_GEMV_TILINGS(X) X(1, 16, 1) X(1, 8, 2) X(1, 4, 2)
+
+// X(rows of x, strips a warp, warps a team, teams, stages), from the smallest tile to the largest.
+// Each fits the 99 KiB of shared memory that the smallest chips allow.
+#define GT_QMM_MMA_TILINGS(X) \
+    X(8, 2, 1, 8, 2) X(16, 2, 1, 4, 3) X(16, 2, 2, 2, 3) X(32, 2, 2, 2, 3) X(64, 2, 4, 1, 2)
+
+// X(rows of x, panels)
+#define GT_QMM_WGMMA_TILINGS(X) \
+    X(8, 1) X(16, 1) X(32, 1) X(64, 1) X(64, 2) X(128, 1) X(128, 2) X(256, 2)
+
+// clang-format on

@@ -1,0 +1,83 @@
+// Checks every built-in CUDA kernel against float64 at ragged shapes, and times nothing. The 4-bit
+// kernel runs in each of its tilings, whichever the library would choose. Made to run under
+// compute-sanitizer: each buffer has one copy, of its exact size.
+#include "base/terminal.h"
+#include "bench/cuda/tuned.h"
+#include "bench/workloads/fusion.h"
+
+#include <string.h>
+
+// Each K leaves a part of a block. The longer ones wrap the rings of stages.
+static const struct gt_qmm_shape shapes[] = {
+    {2, 47, 4512, 32, GT_BF16}, {23, 47, 1184, 32, GT_F16}, {2, 13, 192, 64, GT_F16},
+    {7, 13, 192, 64, GT_BF16},  {1, 1, 32, 32, GT_BF16},    {263, 130, 640, 128, GT_BF16},
+};
+enum { QUICK_SHAPES = 4 };
+
+static int add_plan(struct gt_job *job, struct gt_tuned_operands *operands, struct gt_qmm_plan plan,
+                    struct gt_error *error) {
+    char name[128];
+    snprintf(name, sizeof name, "%s, %u splits",
+             plan.tiling->names[operands->problem->type == GT_BF16], plan.splits);
+    return gt_tuned_add(job, name, operands, &plan, 0, error);
+}
+
+static int add_tilings(struct gt_job *job, const struct gt_qmm_shape *shape,
+                       struct gt_error *error) {
+    struct gt_tuned_operands *operands;
+    struct gt_qmm_chip chip;
+    if (gt_qmm_chip(0, &chip, error) || gt_tuned_prepare(job, shape, &operands, error))
+        return -1;
+    int status = 0;
+    for (const struct gt_qmm_tiling *tiling = gt_qmm_tilings;
+         !status && tiling < gt_qmm_tilings + gt_qmm_tiling_count; tiling++)
+        if (tiling->family != GT_QMM_WGMMA)
+            status = add_plan(job, operands, (struct gt_qmm_plan){.tiling = tiling}, error);
+        else if (chip.has_wgmma)
+            status = add_plan(job, operands, (struct gt_qmm_plan){tiling, 1, 2, false}, error) ||
+                     add_plan(job, operands,
+                              (struct gt_qmm_plan){tiling, 3, 2, tiling->tile_m < 256}, error) ||
+                     add_plan(job, operands, (struct gt_qmm_plan){tiling, 8, 2, false}, error);
+    return status;
+}
+
+static int set_up(struct gt_job *job, size_t shape_count, struct gt_error *error) {
+    static const char *const ladder[] = {"per-element", "tiled", "matrix-1",
+                                         "matrix-4",    "tuned", NULL};
+    int status = gt_fusion_set_up(job, 23, error);
+    for (size_t i = 0; !status && i < shape_count; i++) {
+        job->options.only = ladder;
+        status = gt_qmm_set_up(job, &shapes[i], error);
+        job->options.only = NULL;
+        status = status ? status : add_tilings(job, &shapes[i], error);
+    }
+    return status;
+}
+
+int main(int argc, char **argv) {
+    struct gt_error error;
+    struct gt_bench_device *device;
+    if (gt_device_open(GT_BACKEND_CUDA, NULL, &device, &error)) {
+        gt_say("%s", error.message);
+        return 2;
+    }
+    device->max_batch_calls = 1;
+    struct gt_job *job = gt_job_new(device, &(struct gt_job_options){0});
+    bool is_quick = argc > 1 && strcmp(argv[1], "--quick") == 0;
+    int status = set_up(job, is_quick ? QUICK_SHAPES : GT_COUNT_OF(shapes), &error);
+    size_t right_count = 0;
+    for (size_t i = 0; !status && i < job->variants.count; i++) {
+        struct gt_variant *variant = job->variants.items[i];
+        status = gt_job_check_variant(job, variant, &error);
+        right_count += !status && variant->standing == GT_STANDING_RIGHT;
+        if (status || variant->reason)
+            gt_say("%s (%zu elements): %s", variant->name, variant->watched->expected->count,
+                   status ? "failed" : variant->reason);
+    }
+    if (status)
+        gt_say("%s", error.message);
+    printf("%zu of %zu right\n", right_count, job->variants.count);
+    bool all_right = !status && right_count == job->variants.count;
+    gt_job_free(job);
+    return !all_right;
+}

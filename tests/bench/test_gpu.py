@@ -1,0 +1,99 @@
+"""The CUDA back end, and Vulkan on real hardware."""
+
+import csv
+import json
+import statistics
+from pathlib import Path
+
+import pytest
+from harness import GPUTALLY, ROOT, gputally, program, report, run, tool
+
+pytestmark = pytest.mark.gpu
+
+LADDER = ["per-element", "tiled", "matrix-1", "matrix-4"]
+TRANSPOSE = (
+    *("kernel", ROOT / "examples/bench/transpose.cu", "--grid", "32x32", "--block", "32x8"),
+    *("--arg", "in:f32:1000x1000", "--arg", "out:f32:1000x1000"),
+)
+
+
+def bench(*words, **options):
+    results = json.loads(gputally("bench", *words, "--json", **options).stdout)
+    return {variant["name"]: variant for variant in results["variants"]}
+
+
+def test_every_kernel_is_right_at_ragged_shapes():
+    right, _, total, _ = run(program("every_kernel")).stdout.split()
+    assert right == total
+
+
+@pytest.mark.parametrize("check", ["memcheck", "racecheck"])
+def test_the_sanitizer_finds_nothing(check):
+    sanitizer = (tool("compute-sanitizer"), "--tool", check, "--error-exitcode", 9)
+    assert " 0 errors" in run(*sanitizer, program("every_kernel"), "--quick").stdout
+
+
+def test_the_default_run_verifies_every_row():
+    rows = bench("qmm")
+    assert list(rows)[:6] == [*LADDER, "cublas", "tuned"]
+    for row in rows.values():
+        assert row["verified"]
+        assert row["cold"]["median_ns"] > 0
+        assert 0 < row["roofline_share"] < 1.1
+    assert rows["tuned"]["repack_ns"] > 0
+    assert rows["tuned"]["spill_instructions"] == 0
+
+
+def test_vulkan_is_right_on_hardware():
+    rows = bench("qmm", 23, 47, 160, 5, "--backend", "vulkan")
+    assert all(row["verified"] or "cooperative_matrix" in row["reason"] for row in rows.values())
+
+
+def test_times_agree_with_nsight_compute():
+    shape = ("qmm", 64, 4096, 4096, *(f"--only={name}" for name in LADDER))
+    ours = bench(*shape)
+    profiler = (tool("ncu"), "--clock-control", "none", "--csv", "--log-file", "ncu.csv")
+    metric = ("--metrics", "gpu__time_duration.sum", "--print-units", "base")
+    run(*profiler, *metric, GPUTALLY, "bench", *shape, "--plain", "--warmups=0", "--iterations=5")
+    lines = [line for line in Path("ncu.csv").read_text().splitlines() if line.startswith('"')]
+    launches = list(csv.DictReader(lines))
+    for name in LADDER:
+        theirs_ns = statistics.median(
+            float(launch["Metric Value"].replace(",", ""))
+            for launch in launches
+            if launch["Kernel Name"] == "qmm_" + name.replace("-", "_")
+        )
+        print(f"{name}: {ours[name]['median_ns']} ns here, {theirs_ns:.0f} ns by ncu")
+        assert ours[name]["median_ns"] == pytest.approx(theirs_ns, rel=0.05)
+
+
+def test_fusion_records_seven_kernels_against_one():
+    rows = bench("fusion", "--size", 512)
+    for name, kernels in (("eager", 7), ("fused", 1)):
+        assert rows[name]["verified"]
+        assert report(f"fusion-{name}.gtally")["counters"]["dispatches"] == 110 * kernels
+
+
+def test_a_users_wrong_kernel_gets_no_time():
+    variants = ("naive", "padded entry=tiled<1>", "half entry=naive grid=32x16")
+    rows = bench(*TRANSPOSE, "--arg=u32=1000", *(f"--variant={v}" for v in variants), status=1)
+    assert [row["verified"] for row in rows.values()] == [True, True, False]
+    assert rows["padded"]["shared_bytes"] == 32 * 33 * 4
+    assert rows["half"]["median_ns"] is None
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ((*TRANSPOSE, "--variant=naive"), "3 parameters"),
+        ((*TRANSPOSE, "--arg=u64=1000", "--variant=naive"), "takes 4 bytes"),
+        (("qmm", 1, 1000000, 1000000), "too big"),
+    ],
+)
+def test_what_the_device_cannot_run_is_refused(words, complaint):
+    assert complaint in gputally("bench", *words, status=2).stderr
+
+
+def test_the_libraries_work_together():
+    table = run(program("bench_linear_layer")).stdout
+    assert table.count(" ok ") == 2
