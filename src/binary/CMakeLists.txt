@@ -1,4 +1,4 @@
-gt_part(binary gt_base PkgConfig::elf PkgConfig::zstd)
+gt_part(binary gt_base PkgConfig::elf PkgConfig::zstd Threads::Threads)
 
 # The CUDA probe reads the same figures from each module that the program loads.
 if(GT_HAVE_CUDA)

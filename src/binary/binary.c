@@ -211,7 +211,7 @@ static void scan_file(struct gt_scan *scan, enum kind kind) {
     scan->census->ptx_count += kind == KIND_PTX;
     if (kind != KIND_ELF && kind != KIND_ARCHIVE)
         return;
-    elf_version(EV_CURRENT);
+    gt_start_libelf();
     Elf *elf = elf_begin(scan->descriptor, ELF_C_READ, NULL);
     if (kind == KIND_ARCHIVE && elf)
         scan_archive(scan, elf);

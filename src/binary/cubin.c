@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <gelf.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -89,8 +90,17 @@ static int read_cubin(struct gt_cubin *cubin, struct gt_error *error) {
     return 0;
 }
 
-int gt_cubin_open(struct gt_cubin *cubin, void *data, size_t size_bytes, struct gt_error *error) {
+static void set_elf_version(void) {
     elf_version(EV_CURRENT);
+}
+
+void gt_start_libelf(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_elf_version);
+}
+
+int gt_cubin_open(struct gt_cubin *cubin, void *data, size_t size_bytes, struct gt_error *error) {
+    gt_start_libelf();
     *cubin = (struct gt_cubin){
         .data = data, .size_bytes = size_bytes, .elf = elf_memory(data, size_bytes)};
     int result = read_cubin(cubin, error);

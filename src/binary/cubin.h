@@ -22,3 +22,6 @@ int gt_cubin_open(struct gt_cubin *cubin, void *data, size_t size_bytes, struct 
 void gt_cubin_close(struct gt_cubin *cubin);
 
 const struct gt_function *gt_cubin_find(const struct gt_cubin *cubin, const char *name);
+
+// Call before any other use of libelf.
+void gt_start_libelf(void);

@@ -7,10 +7,15 @@
 #include "binary/source.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define WHOLE_KERNEL UINT64_MAX
+
+// nvdisasm takes half a second over a large module, and PyTorch loads dozens.
+enum { MOST_HELPERS = 7 };
 
 struct want {
     uint64_t module;
@@ -21,16 +26,26 @@ struct want {
 struct gt_digest {
     char *folder;
     GT_VEC(struct want) wants;
-    struct gt_intern names, reported_files;
+    struct gt_intern names;
 
-    // While it runs.
+    pthread_mutex_t lock; // over the rest, while it runs
     const struct gt_digest_sink *sink;
-    uint64_t module;
+    struct gt_intern reported_files;
+    size_t next_want;
+};
+
+// One module's part of the work.
+struct job {
+    struct gt_digest *digest;
+    const struct want *wants;
+    size_t count;
+    bool holds_lock; // from its first report on, so that a module's records stay together
 };
 
 struct gt_digest *gt_digest_new(const char *folder) {
     struct gt_digest *digest = gt_alloc(1, sizeof *digest);
     digest->folder = gt_strdup(folder);
+    pthread_mutex_init(&digest->lock, NULL);
     return digest;
 }
 
@@ -41,6 +56,7 @@ void gt_digest_free(struct gt_digest *digest) {
     GT_VEC_FREE(&digest->wants);
     gt_intern_free(&digest->names);
     gt_intern_free(&digest->reported_files);
+    pthread_mutex_destroy(&digest->lock);
     free(digest);
 }
 
@@ -75,11 +91,15 @@ static void report_file(struct gt_digest *digest, const struct gt_line_file *fil
 }
 
 static void report_instruction(const struct gt_described *instruction, void *context) {
-    struct gt_digest *digest = context;
+    struct job *job = context;
+    struct gt_digest *digest = job->digest;
+    if (!job->holds_lock)
+        pthread_mutex_lock(&digest->lock);
+    job->holds_lock = true;
     if (instruction->file)
         report_file(digest, instruction->file);
     struct gt_digested digested = {
-        .module = digest->module,
+        .module = job->wants->module,
         .function = instruction->function->name,
         .file = instruction->file ? instruction->file->path : NULL,
         .text = instruction->text,
@@ -90,25 +110,27 @@ static void report_instruction(const struct gt_described *instruction, void *con
     digest->sink->instruction(digest->sink->context, &digested);
 }
 
-static void digest_cubin(struct gt_digest *digest, struct gt_cubin *cubin, const struct want *wants,
-                         size_t count) {
+static void digest_cubin(struct job *job, struct gt_cubin *cubin) {
+    const struct want *wants = job->wants;
     struct gt_description description = {0};
     const struct gt_function *function = NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < job->count; i++) {
         if (!i || wants[i].function != wants[i - 1].function) {
-            function = gt_cubin_find(cubin, gt_intern_data(&digest->names, wants[i].function));
+            function = gt_cubin_find(cubin, gt_intern_data(&job->digest->names, wants[i].function));
             for (size_t n = function ? gt_figures_reach(&cubin->figures, function) : 0; n-- > 0;)
                 gt_choose_spills(&description, cubin->figures.reached[n]);
         }
         if (function && wants[i].offset < function->code->size_bytes)
             gt_choose_instruction(&description, function, (uint32_t)wants[i].offset);
     }
-    gt_describe(&description, cubin, true, report_instruction, digest);
+    gt_describe(&description, cubin, true, report_instruction, job);
+    if (job->holds_lock)
+        pthread_mutex_unlock(&job->digest->lock);
 }
 
-static void digest_module(struct gt_digest *digest, const struct want *wants, size_t count) {
-    digest->module = wants->module;
-    char *path = gt_format("%s/%016" PRIx64 GT_CUBIN_SUFFIX, digest->folder, wants->module);
+static void digest_module(struct job *job) {
+    char *path =
+        gt_format("%s/%016" PRIx64 GT_CUBIN_SUFFIX, job->digest->folder, job->wants->module);
     char *data = NULL;
     size_t size_bytes;
     struct stat status;
@@ -116,21 +138,42 @@ static void digest_module(struct gt_digest *digest, const struct want *wants, si
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
         gt_file_read(path, GT_CUBIN_MAX_BYTES, &data, &size_bytes, NULL) == 0 &&
         gt_cubin_open(&cubin, data, size_bytes, NULL) == 0) {
-        digest_cubin(digest, &cubin, wants, count);
+        digest_cubin(job, &cubin);
         gt_cubin_close(&cubin);
     }
     free(data);
     free(path);
 }
 
+// Its count is 0 where no work is left.
+static struct job take_job(struct gt_digest *digest) {
+    pthread_mutex_lock(&digest->lock);
+    struct job job = {.digest = digest, .wants = &digest->wants.items[digest->next_want]};
+    while (digest->next_want + job.count < digest->wants.count &&
+           job.wants[job.count].module == job.wants->module)
+        job.count++;
+    digest->next_want += job.count;
+    pthread_mutex_unlock(&digest->lock);
+    return job;
+}
+
+static void *work(void *digest) {
+    for (struct job job = take_job(digest); job.count; job = take_job(digest))
+        digest_module(&job);
+    return NULL;
+}
+
 void gt_digest_run(struct gt_digest *digest, const struct gt_digest_sink *sink) {
+    if (!digest->wants.count)
+        return;
     digest->sink = sink;
     GT_SORT(&digest->wants, compare_wants);
-    const struct want *wants = digest->wants.items;
-    for (size_t first = 0, end = 0; first < digest->wants.count; first = end) {
-        while (end < digest->wants.count && wants[end].module == wants[first].module)
-            end++;
-        digest_module(digest, &wants[first], end - first);
-    }
-    digest->wants.count = 0;
+    long wanted = GT_MIN(sysconf(_SC_NPROCESSORS_ONLN) - 1, MOST_HELPERS), started = 0;
+    pthread_t helpers[MOST_HELPERS];
+    while (started < wanted && pthread_create(&helpers[started], NULL, work, digest) == 0)
+        started++;
+    work(digest);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+    digest->wants.count = digest->next_want = 0;
 }

@@ -24,7 +24,7 @@ struct gt_digested {
     bool is_spill;
 };
 
-// The texts last only for the call.
+// Called from several threads, one at a time. The texts last only for the call.
 struct gt_digest_sink {
     void (*instruction)(void *context, const struct gt_digested *instruction);
     void (*source_file)(void *context, const char *path, uint64_t size_bytes, uint64_t hash);

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,17 +70,30 @@ static _Noreturn void become(const char *const *words, const char *folder, int o
     _exit(127);
 }
 
+// Returns the end to read its output from, or -1.
+static int start(const char *const *words, const char *folder, pid_t *child) {
+    // Another thread's child must not inherit the writing end, and so hold the pipe open.
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    int ends[2] = {-1, -1};
+    pthread_mutex_lock(&lock);
+    if (pipe(ends) == 0) {
+        fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+        *child = fork();
+        if (*child == 0)
+            become(words, folder, ends[1]);
+        close(ends[1]);
+    }
+    pthread_mutex_unlock(&lock);
+    return ends[0];
+}
+
 bool gt_toolkit_run(const char *const *words, const char *folder,
                     void (*take_line)(char *line, void *context), void *context) {
-    int ends[2];
-    if (pipe(ends) != 0)
+    pid_t child = -1;
+    int output = start(words, folder, &child);
+    if (output < 0)
         return false;
-    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-    pid_t child = fork();
-    if (child == 0)
-        become(words, folder, ends[1]);
-    close(ends[1]);
-    FILE *in = fdopen(ends[0], "r");
+    FILE *in = fdopen(output, "r");
     if (!in)
         gt_out_of_memory();
     char *line = NULL;
