@@ -232,9 +232,9 @@ int gt_explain_no_kernels(const char *path, const struct gt_binary_census *censu
                        "run and give the trace",
                        path);
     return gt_fail(error, ENOEXEC,
-                   "%s holds no NVIDIA GPU code; give the library that has the kernels, or record "
+                   "%s holds no %s; give the library that has the kernels, or record "
                    "a run and give the trace",
-                   path);
+                   path, census->cubin_count ? "kernel in its NVIDIA GPU code" : "NVIDIA GPU code");
 }
 
 static int explain_absence(const char *path, enum kind kind, const struct gt_binary_census *census,

@@ -31,16 +31,16 @@ static void keep(struct gt_disassembly *disassembly, uint64_t key, const char *t
     *gt_map_at(&disassembly->places, key) = start + 1;
 }
 
-// A function begins at ".text.NAME:", and an instruction is "/*0010*/  MOV R1, R2 ;".
+// A function begins at ".section .text.NAME,...", and an instruction is "/*0010*/  MOV R1, R2 ;".
 static void take_line(char *line, void *context) {
-    static const char heading[] = ".text.";
+    static const char heading[] = ".section\t.text.";
     struct reader *reader = context;
-    if (gt_text_starts_with(line, heading) && gt_text_ends_with(line, ":\n")) {
-        line[strlen(line) - 2] = '\0';
-        reader->function = gt_cubin_find(reader->disassembly->cubin, line + strlen(heading));
+    char *text = line + strspn(line, " \t");
+    if (gt_text_starts_with(text, heading)) {
+        text[strcspn(text, ",")] = '\0';
+        reader->function = gt_cubin_find(reader->disassembly->cubin, text + strlen(heading));
         return;
     }
-    char *text = line + strspn(line, " \t");
     if (!reader->function || !gt_text_starts_with(text, "/*"))
         return;
     uint32_t offset = (uint32_t)strtoul(text + 2, &text, 16);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SECTION_SYMBOLS = 2, SYMBOL_IS_ENTRY = 0x10, SYMBOL_INDEX_BITS = 24 };
+enum { SECTION_SYMBOLS = 2, SYMBOL_FUNCTION = 2, SYMBOL_IS_ENTRY = 0x10, SYMBOL_INDEX_BITS = 24 };
 
 // An attribute is a format, a kind and 16 bits: its value, or the size of the payload that follows.
 enum { ATTRIBUTE_HEADER_BYTES = 4, FORMAT_SIZED = 4 };
@@ -23,6 +23,8 @@ enum {
     ANNOTATION_SPILL = 1,
     FIRST_ANNOTATING_VERSION = 126, // ptxas marks spills from CUDA 12.6 on
 };
+
+static const char code_prefix[] = ".text.";
 
 struct symbol {
     uint32_t name;
@@ -130,7 +132,7 @@ size_t gt_figures_reach(struct gt_figures *figures, const struct gt_function *fu
 }
 
 static bool is_code(const struct gt_section *section) {
-    return starts_with(section->name, ".text.");
+    return starts_with(section->name, code_prefix);
 }
 
 static int find_symbols(struct gt_figures *figures) {
@@ -145,28 +147,50 @@ static int find_symbols(struct gt_figures *figures) {
     return figures->names->data ? 0 : -EINVAL;
 }
 
-static int add_function(struct gt_figures *figures, size_t section) {
-    const struct gt_section *code = &figures->sections[section], *names = figures->names;
-    uint32_t index = code->info & ((1U << SYMBOL_INDEX_BITS) - 1);
+static void add_function(struct gt_figures *figures, size_t section) {
+    const struct gt_section *code = &figures->sections[section];
+    uint32_t registers = code->info >> SYMBOL_INDEX_BITS; // where old toolkits keep them
+    figures->functions[figures->count++] = (struct gt_function){
+        .name = code->name + strlen(code_prefix),
+        .registers = registers ? (int64_t)registers : GT_UNKNOWN,
+        .local_bytes = GT_UNKNOWN,
+        .max_threads = GT_UNKNOWN,
+        .own_spills = GT_UNKNOWN,
+        .code = code,
+    };
+    figures->by_section[section] = (uint32_t)figures->count;
+}
+
+static int give_symbol(struct gt_figures *figures, struct gt_function *function, uint32_t index) {
+    const struct gt_section *names = figures->names;
     if (index >= figures->symbol_count)
         return -EINVAL;
     struct symbol symbol = symbol_at(figures, index);
     if (symbol.name >= names->size_bytes ||
         !memchr(names->data + symbol.name, '\0', names->size_bytes - symbol.name))
         return -EINVAL;
-    uint32_t registers = code->info >> SYMBOL_INDEX_BITS; // where old toolkits keep them
-    figures->functions[figures->count++] = (struct gt_function){
-        .name = (const char *)names->data + symbol.name,
-        .is_kernel = symbol.other & SYMBOL_IS_ENTRY,
-        .registers = registers ? (int64_t)registers : GT_UNKNOWN,
-        .local_bytes = GT_UNKNOWN,
-        .max_threads = GT_UNKNOWN,
-        .own_spills = GT_UNKNOWN,
-        .symbol = index,
-        .code = code,
-    };
-    figures->by_section[section] = figures->by_symbol[index] = (uint32_t)figures->count;
+    function->name = (const char *)names->data + symbol.name;
+    function->is_kernel = symbol.other & SYMBOL_IS_ENTRY;
+    function->symbol = index;
+    figures->by_symbol[index] = (uint32_t)(function - figures->functions) + 1;
     return 0;
+}
+
+static int match_symbols(struct gt_figures *figures) {
+    int result = 0;
+    for (size_t i = 0; i < figures->count && result == 0; i++) {
+        uint32_t index = figures->functions[i].code->info & ((1U << SYMBOL_INDEX_BITS) - 1);
+        result = index ? give_symbol(figures, &figures->functions[i], index) : 0;
+    }
+    // The kernels that cuBLAS generates at run time leave sh_info without its symbol.
+    for (uint32_t i = 1; i < figures->symbol_count && result == 0; i++) {
+        struct symbol symbol = symbol_at(figures, i);
+        struct gt_function *function = function_of_section(figures, symbol.section);
+        if (function && !function->symbol && (symbol.info & 0xf) == SYMBOL_FUNCTION &&
+            !symbol.value)
+            result = give_symbol(figures, function, i);
+    }
+    return result;
 }
 
 static int find_functions(struct gt_figures *figures) {
@@ -179,11 +203,10 @@ static int find_functions(struct gt_figures *figures) {
     figures->by_symbol = calloc(figures->symbol_count + 1, sizeof *figures->by_symbol);
     if (!figures->functions || !figures->reached || !figures->by_section || !figures->by_symbol)
         return -ENOMEM;
-    int result = 0;
-    for (size_t i = 0; i < figures->section_count && result == 0; i++)
+    for (size_t i = 0; i < figures->section_count; i++)
         if (is_code(&figures->sections[i]))
-            result = add_function(figures, i);
-    return result;
+            add_function(figures, i);
+    return match_symbols(figures);
 }
 
 static int read_common_attributes(struct gt_figures *figures) {

@@ -188,6 +188,17 @@ def test_old_toolkits_leave_spills_unknown(toolkit, inspect):
     assert "CUDA 12.6 or later" in inspection["warnings"][0]
 
 
+def test_code_that_does_not_name_its_symbol(toolkit, by_name):
+    """cuBLAS generates such cubins at run time."""
+    data = bytearray(toolkit.twin(48).read_bytes())
+    (table,), (count,) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<H", data, 60)
+    for header in range(table, table + 64 * count, 64):
+        if data[header + 8] & 4:  # SHF_EXECINSTR
+            data[header + 44 : header + 47] = bytes(3)
+    Path("generated.cubin").write_bytes(data)
+    assert by_name("generated.cubin") == by_name(toolkit.twin(48))
+
+
 @pytest.mark.slow
 def test_a_large_library_equals_cuobjdumps_figures(toolkit, inspect):
     library = Path(toolkit.find("nvcc")).resolve().parent.parent / "lib64/libcublas.so"
