@@ -44,6 +44,14 @@ extern "C" __global__ void arithmetic_bound(float *x, int rounds) {
     x[threadIdx.x] = (float)(a + b + c + d);
 }
 
+extern "C" __global__ void chained(float *x, int rounds) {
+    float value = x[threadIdx.x];
+#pragma unroll 64
+    for (int round = 0; round < rounds; round++)
+        value = value * value + 1.f;
+    x[threadIdx.x] = value;
+}
+
 __device__ __noinline__ float called(float value, int rounds) {
     for (int round = 0; round < rounds; round++)
         value = __sinf(__expf(value)); // CALLED LINE
@@ -100,7 +108,8 @@ static void occupancy(char **) {
 
 static void stalls(char **) {
     memory_bound<<<BLOCKS, THREADS>>>(data);
-    arithmetic_bound<<<BLOCKS, THREADS>>>(data, 2000);
+    arithmetic_bound<<<BLOCKS, THREADS>>>(data, 100000);
+    chained<<<132, 128>>>(data, 1000000);
 }
 
 // It leaves without waiting, and one kernel runs only inside a graph.
@@ -164,7 +173,8 @@ static void steady(char **words) {
         if (!round)
             start = std::chrono::steady_clock::now();
         planted<<<BLOCKS, THREADS>>>(data, 2000);
-        stalls(nullptr);
+        memory_bound<<<BLOCKS, THREADS>>>(data);
+        arithmetic_bound<<<BLOCKS, THREADS>>>(data, 2000);
         CHECK(cudaDeviceSynchronize());
     }
     std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;

@@ -62,9 +62,19 @@ def test_top_stall_reasons_agree_with_nsight_compute(by_name, toolkit):
             for name, value in row.items()
             if name.startswith(STALLED) and not name.endswith("_not_issued")
         }
-        theirs[row["Kernel Name"]] = max(counts, key=counts.get)
-    assert {name: kernel["stalls"][0]["reason"] for name, kernel in kernels.items()} == theirs
-    assert theirs["memory_bound"] == "long_scoreboard" != theirs["arithmetic_bound"]
+        total = sum(counts.values())
+        theirs[row["Kernel Name"]] = {name: count / total for name, count in counts.items()}
+    for name, kernel in kernels.items():
+        shares = [
+            (each["reason"], each["share"], theirs[name][each["reason"]])
+            for each in kernel["stalls"]
+        ]
+        print(name, shares)
+        assert all(abs(ours - peers) < 0.05 for _, ours, peers in shares)
+    # arithmetic_bound has two reasons that nearly tie, so only its shares are compared.
+    for name, reason in (("memory_bound", "long_scoreboard"), ("chained", "wait")):
+        assert kernels[name]["stalls"][0]["reason"] == reason
+        assert max(theirs[name], key=theirs[name].get) == reason
 
 
 def test_capture_samples_and_times_only_its_round(by_name):

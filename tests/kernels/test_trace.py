@@ -137,7 +137,7 @@ def test_an_overflow_keeps_what_was_read(toolkit, inspect):
     assert "GPUTALLY_SAMPLE_PERIOD" in " ".join(inspection["warnings"])
 
 
-@pytest.mark.parametrize(("value", "period"), [("", 16), ("4096", 12), ("5000", 16)])
+@pytest.mark.parametrize(("value", "period"), [("", 15), ("4096", 12), ("5000", 15)])
 def test_the_period_can_be_set(value, period):
     env = {"GPUTALLY_SAMPLE_PERIOD": value}
     done = gputally("record", "--hotspots", "--", program("module_host"), input="context", env=env)

@@ -20,9 +20,9 @@
 #define PERIOD_VARIABLE "GPUTALLY_SAMPLE_PERIOD" // in GPU cycles
 
 enum {
-    // A busy H100 then gives 3 million samples a second. Sampling does not slow the GPU, but CUPTI
+    // A busy H100 then gives 6 million samples a second. Sampling does not slow the GPU, but CUPTI
     // decodes only about 20 million a second on the host, and stops for good if its buffer fills.
-    DEFAULT_PERIOD_LOG2 = 16,
+    DEFAULT_PERIOD_LOG2 = 15,
     SHORTEST_PERIOD_LOG2 = 5,
     LONGEST_PERIOD_LOG2 = 31,
     HARDWARE_BUFFER_BYTES = 128 << 20, // about 10 million samples
