@@ -4,6 +4,9 @@
 #include <stdio.h>
 
 #define HOT_SHARE 0.05 // of all kernels' time or, with no times, of their launches
+#define DOMINANT_SHARE 0.5
+
+enum { BRIEF_NS = 5000 }; // a launch this short is mostly latency, whatever its grid
 
 static bool flag_spills(const struct gt_inspected *kernel, struct gt_kernel_flag *flag) {
     int64_t instructions = kernel->facts[GT_FACT_SPILL_INSTRUCTIONS];
@@ -43,6 +46,11 @@ bool gt_kernel_flag(const struct gt_inspected *kernel, enum gt_flag_kind kind,
     return kind == GT_FLAG_SPILLS ? flag_spills(kernel, flag) : flag_underfills(kernel, flag);
 }
 
+static bool is_worth_telling(const struct gt_inspected *kernel, enum gt_flag_kind kind) {
+    bool is_brief = kernel->timed_count > 0 && kernel->total_ns / kernel->timed_count < BRIEF_NS;
+    return kind != GT_FLAG_UNDERFILLS || !is_brief || kernel->time_share >= DOMINANT_SHARE;
+}
+
 size_t gt_kernel_flags(const struct gt_inspection *inspection,
                        struct gt_kernel_flag flags[GT_FLAG_LIMIT]) {
     double launches = 0;
@@ -56,7 +64,7 @@ size_t gt_kernel_flags(const struct gt_inspection *inspection,
         bool is_hot = is_timed ? kernel->time_share >= HOT_SHARE
                                : (double)kernel->count >= HOT_SHARE * launches;
         for (int kind = 0; is_hot && kind < GT_FLAG_KIND_COUNT && count < GT_FLAG_LIMIT; kind++)
-            count += gt_kernel_flag(kernel, kind, &flags[count]);
+            count += is_worth_telling(kernel, kind) && gt_kernel_flag(kernel, kind, &flags[count]);
     }
     return count;
 }

@@ -15,7 +15,7 @@ struct shape_key {
 };
 
 struct usage {
-    int64_t count, total_ns;
+    int64_t count, timed_count, total_ns;
 };
 
 struct reader {
@@ -99,7 +99,7 @@ static struct gt_launch_shape shape_of(const struct gt_inspected *kernel,
     shape.occupancy = gt_occupancy_of(device, kernel->facts[GT_FACT_REGISTERS],
                                       gt_shared_bytes_of(kernel, &shape), volume_of(site->block));
     shape.underfills =
-        shape.block_count != GT_UNKNOWN && shape.block_count <= device->unit_count * INT64_C(3) / 4;
+        shape.block_count != GT_UNKNOWN && shape.block_count <= device->unit_count / 2;
     return shape;
 }
 
@@ -119,6 +119,7 @@ static void add_site(struct reader *reader, const struct gt_process *process,
     struct gt_launch_shape *shape = &kernel->shapes.items[reader->shape_places.items[number]];
     shape->count += usage.count;
     kernel->count += usage.count;
+    kernel->timed_count += usage.timed_count;
     add_time(&shape->total_ns, usage.total_ns);
     add_time(&kernel->total_ns, usage.total_ns);
 }
@@ -130,6 +131,7 @@ static void add_process(struct reader *reader, const struct gt_process *process)
         usages[i].total_ns = GT_UNKNOWN;
     GT_EACH (work, &process->works) {
         usages[work->site].count++;
+        usages[work->site].timed_count += gt_work_is_timed(work);
         if (gt_work_is_timed(work))
             add_time(&usages[work->site].total_ns, (int64_t)work->duration_ns);
     }

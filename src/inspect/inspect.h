@@ -10,7 +10,7 @@ struct gt_launch_shape {
     int64_t count, total_ns;                          // total_ns is GT_UNKNOWN where none was timed
     struct gt_occupancy occupancy;
     int64_t block_count, unit_count; // in the grid, and multiprocessors in the GPU; or GT_UNKNOWN
-    bool underfills;                 // it leaves a quarter of the multiprocessors, or more, idle
+    bool underfills;                 // it leaves half of the multiprocessors, or more, idle
 };
 
 struct gt_driver_statistic {
@@ -46,6 +46,7 @@ struct gt_inspected {
     GT_VEC(struct gt_driver_statistic) statistics;
 
     int64_t count, total_ns;               // GT_UNKNOWN for a binary; total_ns also where untimed
+    int64_t timed_count;                   // the launches that total_ns covers
     double time_share;                     // of all kernels' time, or NAN
     GT_VEC(struct gt_launch_shape) shapes; // by time, then by count
 

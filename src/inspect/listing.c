@@ -8,10 +8,13 @@
 enum {
     CONTEXT_LINES = 2,
     LONGEST_FILLED_GAP = 6, // lines; a shorter stretch between two that are shown is shown too
-    LISTED_INSTRUCTIONS = 60,
+    FEWEST_INSTRUCTIONS = 12,
+    MOST_INSTRUCTIONS = 60,
     LONGEST_LINE_BYTES = 1000,
     TAB_COLUMNS = 4,
 };
+
+#define NOTABLE_SHARE 0.005
 
 struct source {
     struct gt_source_text file;
@@ -154,7 +157,7 @@ static void list_instructions(struct gt_listed_part *part, const struct gt_inspe
     part->state = GT_SOURCE_INSTRUCTIONS;
     part->note = gt_format("this code has no line information, so %s instructions are shown%s; for "
                            "source lines, compile with -lineinfo (nvcc, NVRTC) or leave "
-                           "TRITON_DISABLE_LINE_INFO unset (Triton, torch.compile)",
+                           "TRITON_DISABLE_LINE_INFO unset (Triton)",
                            is_cut ? "some of its" : "its", has_text ? "" : how_to_see);
 }
 
@@ -177,14 +180,21 @@ static int compare_parts(const void *left, const void *right) {
     return GT_ORDER(spills_in(b), spills_in(a));
 }
 
+static bool is_worth_listing(const struct gt_hot_line *instruction, size_t rank) {
+    return rank < FEWEST_INSTRUCTIONS ||
+           (rank < MOST_INSTRUCTIONS &&
+            (instruction->spill_instructions || instruction->share >= NOTABLE_SHARE));
+}
+
 // Drops all but the hottest instructions, and returns whether there were more.
 static bool cut_instructions(struct gt_hot_line *lines, size_t *count) {
     size_t kept = 0, instruction_count = 0;
     for (size_t i = 0; i < *count; i++)
-        if (lines[i].spot->file || instruction_count++ < LISTED_INSTRUCTIONS)
+        if (lines[i].spot->file || is_worth_listing(&lines[i], instruction_count++))
             lines[kept++] = lines[i];
+    bool is_cut = kept < *count;
     *count = kept;
-    return instruction_count > LISTED_INSTRUCTIONS;
+    return is_cut;
 }
 
 static bool is_in_part(const struct gt_spot *spot, const struct gt_listed_part *part) {

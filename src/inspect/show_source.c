@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { MOST_KERNELS = 4, MOST_SHAPES = 6, NARROWEST_CODE = 40 };
 
@@ -62,10 +63,15 @@ static void print_shapes(FILE *out, const struct gt_inspected *kernel) {
         fprintf(out, "  and %zu more shapes\n", kernel->shapes.count - MOST_SHAPES);
 }
 
-static void print_stalls(FILE *out, const struct gt_stall *stalls, size_t count) {
-    for (size_t i = 0; i < count && (!i || stalls[i].share >= NOTABLE_REASON_SHARE); i++)
+// The first reason, and those of the others that are notable and fit after `column`.
+static void print_stalls(FILE *out, const struct gt_stall *stalls, size_t count, size_t column) {
+    for (size_t i = 0; i < count; i++) {
+        column += strlen(stalls[i].words) + strlen("; 99%") + 1;
+        if (i && (stalls[i].share < NOTABLE_REASON_SHARE || column > gt_terminal_width(out)))
+            break;
         gt_print(out, GT_CYAN, "%s%s %.0f%%", i ? "; " : "", stalls[i].words,
                  100 * stalls[i].share);
+    }
     fputc('\n', out);
 }
 
@@ -102,7 +108,7 @@ static void print_line(FILE *out, const struct gt_listed_part *part,
     fputc('\n', out);
     if (line->share >= WARM_SHARE) {
         fprintf(out, "%*s└ ", margin, "");
-        print_stalls(out, line->stalls, line->stall_count);
+        print_stalls(out, line->stalls, line->stall_count, (size_t)margin);
     }
 }
 
@@ -144,8 +150,9 @@ static void print_kernel(FILE *out, const struct gt_inspection *inspection,
     struct gt_listing listing;
     gt_listing_of(inspection, kernel, source_folder, &listing);
     if (listing.sample_count) {
-        fprintf(out, "\n  %s samples: ", gt_show_count((int64_t)listing.sample_count).text);
-        print_stalls(out, listing.stalls, listing.stall_count);
+        int column =
+            fprintf(out, "\n  %s samples: ", gt_show_count((int64_t)listing.sample_count).text);
+        print_stalls(out, listing.stalls, listing.stall_count, (size_t)column);
     }
     GT_EACH (part, &listing.parts)
         print_part(out, kernel, part);
