@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 #include "format/settings.h"
+#include "recorder/disk.h"
 #include "recorder/recorder.h"
 
 #include <stdlib.h>
@@ -28,6 +29,12 @@ static const char *value_of(const char *name) {
 static const char *read_text(const char *name) {
     const char *value = value_of(name);
     return value ? strdup(value) : NULL;
+}
+
+static const char *read_folder(void) {
+    static char folder[PATH_MAX];
+    const char *value = value_of(GT_ENV_FOLDER);
+    return value && gt_disk_absolute(value, folder) == 0 ? folder : read_text(GT_ENV_FOLDER);
 }
 
 static void reject(const char *name, const char *expected) {
@@ -79,7 +86,7 @@ static int32_t read_rank(void) {
 }
 
 void gt_config_read(void) {
-    gt_config.folder = read_text(GT_ENV_FOLDER);
+    gt_config.folder = read_folder();
     gt_config.output = read_text(GT_ENV_OUTPUT);
     gt_config.step_marker = read_text(GT_ENV_STEP_MARKER);
     gt_config.gputrace = read_text(GT_ENV_GPUTRACE);

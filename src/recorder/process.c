@@ -4,7 +4,6 @@
 #include "recorder/capture.h"
 #include "recorder/config.h"
 #include "recorder/definitions.h"
-#include "recorder/disk.h"
 #include "recorder/live.h"
 #include "recorder/lock.h"
 #include "recorder/notes.h"
@@ -25,7 +24,7 @@ _Atomic bool gt_process_attached;
 
 static _Atomic bool has_started; // stored with release once the live header is in place
 static bool has_exit_hook, is_forked_child;
-static char folder[PATH_MAX], own_trace[PATH_MAX];
+static char own_trace[PATH_MAX];
 static int attach_result;
 
 // The lock is held across fork, so the child finds every table whole. The turn cannot be, since its
@@ -49,8 +48,6 @@ static void after_fork_in_child(void) {
 
 static void set_up_once(void) {
     gt_config_read();
-    if (gt_config.folder && gt_disk_absolute(gt_config.folder, folder) == 0)
-        gt_config.folder = folder;
     gt_writers_set_up();
     gt_steps_reset();
     pthread_atfork(gt_lock, gt_unlock, after_fork_in_child);
