@@ -10,7 +10,8 @@ with gputally.budget(dispatches=35, wait_points=1):
 from gputally._budget import Budget, BudgetError, budget
 from gputally._counters import Counters, counters, reset
 from gputally._library import Error, attach, is_attached, version
-from gputally._marks import capture, range, step
+from gputally._marks import capture, step
+from gputally._marks import range as range  # not in __all__, where it would hide the built-in
 
 __all__ = [
     "Budget",
@@ -22,7 +23,6 @@ __all__ = [
     "capture",
     "counters",
     "is_attached",
-    "range",
     "reset",
     "step",
     "version",

@@ -107,11 +107,12 @@ static int end_direct(bool is_wanted) {
         unlink(capture.path);
     gt_wanted &= ~(unsigned)GT_WANT_RECORDS;
     gt_definitions_finish();
+    if (gt_writer_peek()) // the other threads let go of their chunks at their next event
+        gt_stream_finish(&gt_writer_peek()->stream);
     gt_file_close();
     gt_unlock();
     munmap(capture.header, GT_LIVE_BYTES);
     gt_epoch_bump();
-    gt_writer_get(); // lets go of this thread's chunk; the others do at their next event
     return file == -ENOENT || file == -ESTALE ? file : 0;
 }
 

@@ -161,8 +161,7 @@ static void give_back_unused(const struct gt_stream *stream) {
 #ifdef MADV_REMOVE
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     size_t unused_bytes = (size_t)(stream->end - stream->at) / page_bytes * page_bytes;
-    if (unused_bytes && madvise(stream->end - unused_bytes, unused_bytes, MADV_REMOVE) == 0 &&
-        stream->generation >= current.first_generation)
+    if (unused_bytes && madvise(stream->end - unused_bytes, unused_bytes, MADV_REMOVE) == 0)
         gt_quota_give_back(unused_bytes);
 #else
     (void)stream;
@@ -170,7 +169,8 @@ static void give_back_unused(const struct gt_stream *stream) {
 }
 
 void gt_stream_finish(struct gt_stream *stream) {
-    if (stream->chunk)
+    // A file that has been closed is the user's, who may have written something else over it.
+    if (stream->chunk && stream->generation >= current.first_generation)
         give_back_unused(stream);
     gt_stream_abandon(stream);
 }

@@ -82,9 +82,5 @@ int main(void) {
     count(matmul);
     capture(matmul);
     check(values[2][ELEMENT_COUNT - 1] != SIDE);
-
-    gt_vk_pipeline_destroy(&vk, &pipeline);
-    gt_vk_buffer_destroy(&vk, &matrices);
-    gt_vk_close(&vk);
-    return 0;
+    return 0; // with the device still open, as many programs leave it
 }

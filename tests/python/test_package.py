@@ -152,6 +152,19 @@ def test_a_failed_capture_says_why_and_an_exception_ends_one():
     assert sorted(os.listdir()) == ["a", "c"]
 
 
+def test_a_finished_captures_file_is_never_touched_again():
+    python("""
+        from concurrent.futures import ThreadPoolExecutor
+        gputally.attach()
+        with ThreadPoolExecutor(1) as worker:
+            with gputally.capture("a") as path:
+                worker.submit(gputally.step).result()
+            path.write_bytes(b"x" * 2**20)
+            worker.submit(gputally.step).result()
+        assert path.read_bytes().count(b"x") == 2**20
+    """)
+
+
 def test_with_nothing_attached_marks_do_nothing():
     script = """
         gputally.step()
