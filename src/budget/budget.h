@@ -42,7 +42,7 @@ struct gt_budget {
 
     // The file as it was, so that an update changes only figures.
     GT_VEC(struct gt_budget_line) lines;
-    size_t baseline_line, list_lines[GT_LIST_COUNT]; // from 1; 0 where absent
+    size_t section_lines[GT_SECTION_COUNT], list_lines[GT_LIST_COUNT]; // from 1; 0 where absent
     bool has_crlf;
 };
 

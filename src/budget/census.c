@@ -73,7 +73,7 @@ static gt_str symbol_of(const struct gt_process *process, size_t work) {
 static uint32_t entry_with_key(struct list_builder *list, const void *key, size_t size_bytes,
                                const char *name, const char *after, const char *caller) {
     uint32_t index = gt_intern(&list->keys, key, size_bytes);
-    if (index == list->tallies.count) {
+    if (index >= list->tallies.count) {
         GT_PUSH(&list->tallies, (struct tally){0});
         gt_entries_add(list->entries, name, after, caller);
     }

@@ -98,8 +98,7 @@ static int parse_header(struct parser *parser, const char *at) {
     parser->kernel = NULL;
     parser->section = (enum gt_budget_section)section;
     parser->list = GT_LIST_COUNT;
-    if (section == GT_SECTION_BASELINE)
-        parser->budget->baseline_line = parser->budget->lines.count;
+    parser->budget->section_lines[section] = parser->budget->lines.count;
     if (section != GT_SECTION_KERNEL)
         return 0;
     if (*rest == '"') {

@@ -11,7 +11,7 @@ struct writer {
     const struct gt_budget *budget;
     const struct gt_evidence *evidence;
     FILE *out;
-    bool has_text;
+    bool has_text, adds_counters;
     int64_t *values; // for each line, its ceiling's new value or GT_UNKNOWN
     bool *is_done;   // for each line: written already, or replaced
 };
@@ -140,6 +140,20 @@ static void put_earlier_line(struct writer *writer, size_t index) {
                      writer->values[index], text + ceiling->value_end);
 }
 
+static void put_counters(struct writer *writer, enum gt_scope scope) {
+    static const char *const comments[] = {"The worst steady step.", "The whole run."};
+    bool has_header = writer->budget->section_lines[scope] != 0;
+    for (int counter = 0; counter < GT_COUNTER_COUNT && writer->adds_counters; counter++) {
+        struct gt_reading reading = read_ceiling(writer->evidence, scope, (enum gt_counter)counter);
+        if (reading.doubt)
+            continue;
+        if (!has_header)
+            begin_section(writer, comments[scope], gt_section_names[scope]);
+        has_header = true;
+        put_line(writer, "%s = %" PRId64, gt_counter_name((enum gt_counter)counter), reading.value);
+    }
+}
+
 static void put_earlier_lines(struct writer *writer) {
     const struct gt_budget *budget = writer->budget;
     for (size_t i = 0; i < budget->lines.count; i++) {
@@ -148,25 +162,14 @@ static void put_earlier_lines(struct writer *writer) {
         writer->is_done[i] = true;
         if (!writer->evidence->report)
             continue;
-        if (i + 1 == budget->baseline_line)
+        for (int scope = 0; scope < GT_SCOPE_COUNT; scope++)
+            if (i + 1 == budget->section_lines[scope])
+                put_counters(writer, (enum gt_scope)scope);
+        if (i + 1 == budget->section_lines[GT_SECTION_BASELINE])
             put_missing_lists(writer);
         for (int list = 0; list < GT_LIST_COUNT; list++)
             if (i + 1 == budget->list_lines[list])
                 put_list(writer, (enum gt_list)list);
-    }
-}
-
-static void put_counters(struct writer *writer, enum gt_scope scope) {
-    static const char *const comments[] = {"The worst steady step.", "The whole run."};
-    bool has_begun = false;
-    for (int counter = 0; counter < GT_COUNTER_COUNT; counter++) {
-        struct gt_reading reading = read_ceiling(writer->evidence, scope, (enum gt_counter)counter);
-        if (reading.doubt)
-            continue;
-        if (!has_begun)
-            begin_section(writer, comments[scope], gt_section_names[scope]);
-        has_begun = true;
-        put_line(writer, "%s = %" PRId64, gt_counter_name((enum gt_counter)counter), reading.value);
     }
 }
 
@@ -179,7 +182,7 @@ static void put_spilling_kernels(struct writer *writer, const struct gt_ceiling 
         if (spills <= general->value || !gt_ceiling_covers(writer->budget, general, code))
             continue;
         uint32_t index = gt_intern(&names, code->kernel->name, strlen(code->kernel->name));
-        if (index == most.count)
+        if (index >= most.count)
             GT_PUSH(&most, spills);
         most.items[index] = GT_MAX(most.items[index], spills);
     }
@@ -221,16 +224,17 @@ static void put_budget(struct writer *writer) {
     const struct gt_evidence *evidence = writer->evidence;
     if (!budget->lines.count)
         put_line(writer, "# Ceilings for `gputally check`. Add --update to renew the figures.");
-    put_earlier_lines(writer);
-    bool has_counters = false;
+    writer->adds_counters = evidence->report != NULL;
     GT_EACH (ceiling, &budget->ceilings)
-        has_counters |= ceiling->measure == GT_MEASURE_COUNTER;
-    for (int scope = 0; scope < GT_SCOPE_COUNT && evidence->report && !has_counters; scope++)
-        put_counters(writer, (enum gt_scope)scope);
+        writer->adds_counters &= ceiling->measure != GT_MEASURE_COUNTER;
+    put_earlier_lines(writer);
+    for (int scope = 0; scope < GT_SCOPE_COUNT; scope++)
+        if (!budget->section_lines[scope])
+            put_counters(writer, (enum gt_scope)scope);
     if (evidence->has_binary)
         put_code(writer);
     if (evidence->report && evidence->report->counters[GT_DISPATCHES] != GT_UNKNOWN &&
-        !budget->baseline_line) {
+        !budget->section_lines[GT_SECTION_BASELINE]) {
         begin_section(writer,
                       "Not ceilings: counts in a step and in the run, from which a failure tells "
                       "what changed.",

@@ -39,6 +39,13 @@ static int run_program(const struct gt_arguments *arguments, bool wants_code,
     return gt_launch_to_trace(&launch, trace, &result, error);
 }
 
+static bool has_marks(const struct gt_trace *trace) {
+    GT_EACH (process, &trace->processes)
+        if ((*process)->marks.count)
+            return true;
+    return false;
+}
+
 static int gather(const struct gt_arguments *arguments, const struct gt_budget *budget, int64_t pid,
                   struct gt_evidence *evidence, struct gt_error *error) {
     GT_VEC(char *) paths = {0};
@@ -63,7 +70,7 @@ static int gather(const struct gt_arguments *arguments, const struct gt_budget *
     if (result || !trace)
         return result;
     const char *marker = gt_option(arguments, "step-marker");
-    if (marker && !gt_steps_mark(trace, marker) && !arguments->program)
+    if (marker && !gt_steps_mark(trace, marker) && !(arguments->program && has_marks(trace)))
         GT_PUSH(&evidence->doubts, gt_format("no range or label is called \"%s\"", marker));
     return gt_evidence_add_run(evidence, trace, wants_code, error);
 }

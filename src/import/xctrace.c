@@ -108,10 +108,9 @@ static void take_census(const struct gt_metal_tables *tables, struct census *cen
             if (row->pid == GT_UNKNOWN && table != GT_METAL_GPU)
                 continue;
             uint64_t *slot = gt_map_at(&pids, (uint64_t)row->pid);
-            if (!*slot) {
+            *slot = *slot ? *slot : pids.count;
+            if (*slot - 1 >= census->programs.count)
                 GT_PUSH(&census->programs, (struct program){.use = {.pid = row->pid}});
-                *slot = census->programs.count;
-            }
             struct program *program = &census->programs.items[*slot - 1];
             program->use.name = program->use.name ? program->use.name : row->program;
             program->has_host_rows |= table == GT_METAL_ENCODERS || table == GT_METAL_SUBMISSIONS;

@@ -268,10 +268,9 @@ static void add_spills(struct builder *builder) {
             facts[GT_FACT_SPILL_BYTES] = GT_MAX(facts[GT_FACT_SPILL_BYTES], row->spilled_bytes);
         }
         uint64_t *slot = gt_map_at(&labels, encoder->label);
-        if (!*slot) {
+        *slot = *slot ? *slot : labels.count;
+        if (*slot - 1 >= spills.count)
             GT_PUSH(&spills, (struct spill){.label = encoder->label});
-            *slot = spills.count;
-        }
         struct spill *spill = &spills.items[*slot - 1];
         spill->most_bytes = GT_MAX(spill->most_bytes, row->spilled_bytes);
         spill->count++;

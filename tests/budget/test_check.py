@@ -28,8 +28,9 @@ def ceilings():
     return {name: {key: int(value) for key, value in parser[name].items()} for name in names}
 
 
-def test_an_update_writes_plain_ini_that_its_run_passes():
-    check(decode(), "--update")
+@pytest.mark.parametrize("earlier", [None, "", "[total]\n"])
+def test_an_update_writes_plain_ini_that_its_run_passes(earlier):
+    check(decode(), "--update", budget=earlier)
     step = {"dispatches": 3, "commits": 3, "syncs": 1, "waits": 1, "wait_points": 1}
     assert ceilings() == {"step": step, "total": {key: 4 * step[key] for key in step}}
     assert "Within budget" in check(decode())

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, gputally, record, run, tool
+from harness import BUILD, GPUTALLY, gputally, record, run, tool
 
 BUDGET = Path("budget.ini")
 SOURCE = """
@@ -54,7 +54,15 @@ def test_a_program_that_fails_or_leaves_the_gpu_alone_never_passes(demo):
     check(record(*failing, status=5), status=3)
     check("--", *failing, "--extra-kernel", status=1)
     assert "no GPU work" in check("--", "true", status=3)
+    assert "no range or label" in check("--step-marker", "absent", "--", *demo, status=3)
     check("--", "./no-such-program", status=2)
+
+
+def test_a_native_trace_may_come_through_a_pipe(demo):
+    trace = record(*demo)
+    check("--update", trace)
+    for name in ("-", "/dev/stdin"):
+        run("sh", "-c", f'gzip < "$0" | "$1" check {BUDGET} {name}', trace, GPUTALLY)
 
 
 @pytest.mark.slow
