@@ -148,7 +148,6 @@ static void add_process(struct reader *reader, const struct gt_process *process)
     }
     free(hashes);
     free(usages);
-    reader->inspection->lost_sample_count += process->losses[GT_LOSS_SAMPLES];
 }
 
 static bool is_untimed_and_shapeless(const struct gt_launch_shape *shape) {
@@ -203,10 +202,29 @@ static const char *why_figures_are_missing(const struct gt_trace *trace,
     return NULL;
 }
 
+static void add_losses(struct gt_inspection *inspection, const struct gt_process *process) {
+    for (int kind = 0; kind < GT_LOSS_KIND_COUNT; kind++) {
+        inspection->is_complete &= !process->losses[kind];
+        if (process->losses[kind] && kind != GT_LOSS_SAMPLES)
+            gt_inspection_note(inspection,
+                               "the trace lost some records; `gputally report` says which");
+    }
+    inspection->lost_sample_count += process->losses[GT_LOSS_SAMPLES];
+    inspection->may_lack_more_samples |= process->losses[GT_LOSS_UNKNOWN_AMOUNT] > 0;
+    inspection->is_complete &= !process->was_cut_short;
+    if (process->was_cut_short)
+        gt_inspection_note(inspection, "a process was cut short or is still running, so its last "
+                                       "times and samples are missing");
+}
+
 // The probes' own notes say why sampling was refused, or why no code was seen.
 static void add_notes(struct gt_inspection *inspection, const struct gt_trace *trace) {
-    GT_EACH (note, &trace->notes)
+    GT_EACH (note, &trace->notes) {
         gt_inspection_note(inspection, "%s", gt_text_of(trace, note->text));
+        inspection->is_complete &= note->kind != GT_NOTE_INCOMPLETE;
+    }
+    GT_EACH (process, &trace->processes)
+        add_losses(inspection, *process);
     GT_EACH (kernel, &inspection->kernels) {
         const char *reason = why_figures_are_missing(trace, kernel);
         if (reason)

@@ -81,7 +81,9 @@ size_t gt_kernel_stalls(const struct gt_inspected *kernel,
     return take_commonest(&totals, stalls);
 }
 
-int gt_order_of_places(const struct gt_spot *a, const struct gt_spot *b) {
+int gt_compare_places(const void *left, const void *right) {
+    const struct gt_spot *a = ((const struct gt_hot_line *)left)->spot;
+    const struct gt_spot *b = ((const struct gt_hot_line *)right)->spot;
     if (!a->file != !b->file)
         return a->file ? -1 : 1;
     int order = a->file ? strcmp(a->file, b->file) : strcmp(a->function, b->function);
@@ -90,18 +92,13 @@ int gt_order_of_places(const struct gt_spot *a, const struct gt_spot *b) {
     return a->file ? GT_ORDER(a->line, b->line) : GT_ORDER(a->offset, b->offset);
 }
 
-static int compare_places(const void *left, const void *right) {
-    const struct gt_hot_line *a = left, *b = right;
-    return gt_order_of_places(a->spot, b->spot);
-}
-
 static int compare_heat(const void *left, const void *right) {
     const struct gt_hot_line *a = left, *b = right;
     if (a->sample_count != b->sample_count)
         return GT_ORDER(b->sample_count, a->sample_count);
     if (a->spill_instructions != b->spill_instructions)
         return GT_ORDER(b->spill_instructions, a->spill_instructions);
-    return compare_places(a, b);
+    return gt_compare_places(a, b);
 }
 
 struct gt_hot_line *gt_hot_lines(const struct gt_inspected *kernel, size_t *count) {
@@ -109,12 +106,12 @@ struct gt_hot_line *gt_hot_lines(const struct gt_inspected *kernel, size_t *coun
     struct gt_hot_line *lines = gt_alloc(spot_count + 1, sizeof *lines);
     for (size_t i = 0; i < spot_count; i++)
         lines[i].spot = &kernel->spots.items[i];
-    qsort(lines, spot_count, sizeof *lines, compare_places);
+    qsort(lines, spot_count, sizeof *lines, gt_compare_places);
     *count = 0;
     for (size_t at = 0; at < spot_count;) {
         struct gt_hot_line line = {.spot = lines[at].spot};
         struct totals totals = {0};
-        for (; at < spot_count && compare_places(&lines[at], &line) == 0; at++) {
+        for (; at < spot_count && gt_compare_places(&lines[at], &line) == 0; at++) {
             add_stalls(&totals, lines[at].spot);
             line.spill_instructions += lines[at].spot->is_spill;
         }

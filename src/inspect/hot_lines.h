@@ -28,5 +28,5 @@ struct gt_hot_line *gt_hot_lines(const struct gt_inspected *kernel, size_t *coun
 size_t gt_kernel_stalls(const struct gt_inspected *kernel,
                         struct gt_stall stalls[GT_LISTED_STALLS]);
 
-// By file and line, and then instructions by function and offset.
-int gt_order_of_places(const struct gt_spot *a, const struct gt_spot *b);
+// Orders two gt_hot_line by file and line, and then instructions by function and offset.
+int gt_compare_places(const void *left, const void *right);

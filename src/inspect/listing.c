@@ -1,5 +1,6 @@
 #include "inspect/listing.h"
 
+#include "base/text.h"
 #include "binary/source.h"
 
 #include <math.h>
@@ -15,6 +16,8 @@ enum {
 };
 
 #define NOTABLE_SHARE 0.005
+
+static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 struct source {
     struct gt_source_text file;
@@ -125,6 +128,8 @@ static void list_file(struct gt_listed_part *part, const struct gt_inspection *i
     part->state = find_source(part->path, folder, known, &source.file);
     part->note = note_on_source(inspection, part->state, known);
     source.at = source.file.text;
+    if (source.at && gt_text_starts_with(source.at, byte_order_mark))
+        source.at += strlen(byte_order_mark);
     double no_share = isnan(lines->share) ? NAN : 0;
     uint64_t next = 1; // the first line that has not been passed
     for (size_t i = 0; i < count; i++) {
@@ -159,11 +164,6 @@ static void list_instructions(struct gt_listed_part *part, const struct gt_inspe
                            "source lines, compile with -lineinfo (nvcc, NVRTC) or leave "
                            "TRITON_DISABLE_LINE_INFO unset (Triton)",
                            is_cut ? "some of its" : "its", has_text ? "" : how_to_see);
-}
-
-static int compare_places(const void *left, const void *right) {
-    const struct gt_hot_line *a = left, *b = right;
-    return gt_order_of_places(a->spot, b->spot);
 }
 
 static uint64_t spills_in(const struct gt_listed_part *part) {
@@ -208,7 +208,7 @@ void gt_listing_of(const struct gt_inspection *inspection, const struct gt_inspe
     size_t count;
     struct gt_hot_line *lines = gt_hot_lines(kernel, &count);
     bool is_cut = cut_instructions(lines, &count);
-    qsort(lines, count, sizeof *lines, compare_places);
+    qsort(lines, count, sizeof *lines, gt_compare_places);
     for (size_t first = 0, end = 0; first < count; first = end) {
         const struct gt_spot *spot = lines[first].spot;
         struct gt_listed_part part = {.path = spot->file,

@@ -25,8 +25,17 @@ char **gt_kernel_labels(const struct gt_inspection *inspection) {
     }
     gt_tell_apart(short_names, full_names, name_count);
     char **labels = gt_alloc(count + 1, sizeof *labels);
+    // In a trace nothing else tells specialisations apart, so they are numbered.
+    size_t *totals = gt_alloc(name_count + 1, sizeof *totals);
+    size_t *seen = gt_alloc(name_count + 1, sizeof *seen);
+    for (size_t i = 0; i < count && !inspection->is_binary; i++)
+        totals[numbers[i]]++;
     for (size_t i = 0; i < count; i++)
-        labels[i] = gt_strdup(short_names[numbers[i]]);
+        labels[i] = totals[numbers[i]] > 1
+                        ? gt_format("%s [%zu]", short_names[numbers[i]], ++seen[numbers[i]])
+                        : gt_strdup(short_names[numbers[i]]);
+    free(seen);
+    free(totals);
     for (size_t i = 0; i < name_count; i++)
         free(short_names[i]);
     free(short_names);

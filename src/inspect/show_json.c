@@ -187,7 +187,10 @@ void gt_write_kernels_json(FILE *out, const struct gt_inspection *inspection, bo
     gt_json_end_array(json);
     gt_json_bool(json, "sampled", inspection->is_sampled);
     write_samples(&writer, "samples", inspection->sample_count);
-    write_samples(&writer, "lost_samples", inspection->lost_sample_count);
+    if (inspection->may_lack_more_samples)
+        gt_json_null(json, "lost_samples");
+    else
+        write_samples(&writer, "lost_samples", inspection->lost_sample_count);
     write_kernels(&writer, "kernels", false);
     write_kernels(&writer, "device_functions", true);
     gt_json_end_object(json);

@@ -140,7 +140,8 @@ static const char *why_no_samples(const struct gt_inspection *inspection,
         return "Samples and source lines are for CUDA kernels only.";
     if (inspection->is_sampled)
         return "No sample fell in this kernel; run it for longer while sampling is on.";
-    return "This trace has no samples; `gputally record --hotspots` takes them.";
+    return "This trace has no samples; `gputally record --hotspots` takes them, unless a note says "
+           "why not.";
 }
 
 static void print_kernel(FILE *out, const struct gt_inspection *inspection,

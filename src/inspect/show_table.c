@@ -158,7 +158,7 @@ static int compare_spills(const void *left, const void *right) {
     const struct gt_hot_line *a = left, *b = right;
     return a->spill_instructions != b->spill_instructions
                ? GT_ORDER(b->spill_instructions, a->spill_instructions)
-               : gt_order_of_places(a->spot, b->spot);
+               : gt_compare_places(a, b);
 }
 
 // Returns whether any is known.

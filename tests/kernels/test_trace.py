@@ -44,10 +44,14 @@ def test_kernels_of_one_name_keep_their_own_figures(toolkit, inspect, by_name):
     script = f"load {files[0]} load {files[1]} library {files[2]} "
     script += "launch 1 twin launch 2 twin launch 0 twin "
     script += "sample 0 twin 0 wait 5 sample 1 twin 0 wait 7"
-    kernels = inspect(play_sampled(script))["kernels"]
+    trace = play_sampled(script)
+    kernels = inspect(trace)["kernels"]
     spills = [by_name(files[index])["twin"]["spill_instructions"] for index in (1, 2, 0)]
     assert [kernel["spill_instructions"] for kernel in kernels] == spills
     assert [kernel["samples"] for kernel in kernels] == [7, 0, 5]
+    assert "twin [3]" in gputally("kernels", trace).stdout
+    assert inspect(trace, "--source", "twin [3]")["kernels"][0]["samples"] == 5
+    assert len(inspect(trace, "--source", "twin")["kernels"]) == 3
 
 
 def test_a_kernel_that_could_be_either_gets_only_what_both_agree_on(toolkit, by_name):
@@ -133,7 +137,8 @@ def test_only_a_captures_samples_are_kept_however_it_ends(toolkit, inspect, endi
 def test_an_overflow_keeps_what_was_read(toolkit, inspect):
     script = f"load {toolkit.twin(8)} launch 0 twin sample 0 twin 0 wait 6 overflow collect"
     inspection = inspect(play_sampled(script))
-    assert inspection["samples"] == 6
+    assert (inspection["samples"], inspection["lost_samples"]) == (6, None)
+    assert not inspection["complete"]
     assert "GPUTALLY_SAMPLE_PERIOD" in " ".join(inspection["warnings"])
 
 
