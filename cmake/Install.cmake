@@ -7,16 +7,24 @@ endif()
 if(GT_HAVE_VULKAN)
   install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputally DESTINATION lib)
 endif()
-install(DIRECTORY include/ DESTINATION include)
+install(FILES include/gputally.h DESTINATION include)
+
+set(libraries gputally_library)
+set_target_properties(gputally_library PROPERTIES EXPORT_NAME gputally)
+foreach(name bench qmm)
+  if(TARGET gputally_${name})
+    list(APPEND libraries gputally_${name})
+    set_target_properties(gputally_${name} PROPERTIES EXPORT_NAME ${name})
+    install(FILES include/gputally_${name}.h DESTINATION include)
+  endif()
+endforeach()
 
 if(SKBUILD) # a wheel has this tree inside its package, and can hold no links
-  install(TARGETS gputally_library LIBRARY DESTINATION lib NAMELINK_SKIP)
+  install(TARGETS ${libraries} LIBRARY DESTINATION lib NAMELINK_SKIP)
   return()
 endif()
 
-target_include_directories(gputally_library INTERFACE $<INSTALL_INTERFACE:include>)
-set_target_properties(gputally_library PROPERTIES EXPORT_NAME gputally)
-install(TARGETS gputally_library EXPORT gputally DESTINATION lib)
+install(TARGETS ${libraries} EXPORT gputally LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 install(EXPORT gputally NAMESPACE gputally:: FILE gputallyConfig.cmake
         DESTINATION lib/cmake/gputally)
 

@@ -28,6 +28,12 @@ FUNCTIONS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def no_leak_check(monkeypatch):
+    """Drivers leak. The recorder's own leaks show in tests/recorder, which uses none."""
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+
+
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 def test_counters_around_a_matmul(launcher):
     lines = run(*LAUNCHERS[launcher], program("api_vulkan")).stdout.splitlines()

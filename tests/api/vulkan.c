@@ -82,5 +82,9 @@ int main(void) {
     count(matmul);
     capture(matmul);
     check(values[2][ELEMENT_COUNT - 1] != SIDE);
-    return 0; // with the device still open, as many programs leave it
+
+    gt_vk_pipeline_destroy(&vk, &pipeline);
+    gt_vk_buffer_destroy(&vk, &matrices);
+    gt_vk_close(&vk);
+    return 0;
 }
