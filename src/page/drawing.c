@@ -2,8 +2,6 @@
 
 #include "base/terminal.h"
 
-// What keeps a page under 15 MB and quick to open. The rest is left for the summaries.
-enum { PAGE_TIMELINE_BYTES = 13600000, PAGE_SLICES = 5000000 };
 enum { TILE_INDEX_BYTES = 64, ROW_INDEX_BYTES = 256 }; // about what each adds besides its blob
 enum { LANE_LIMIT = 64, DEPTH_LIMIT = 64 };
 
@@ -45,12 +43,11 @@ static void add_slice(struct gt_drawing *drawing, const struct gt_namer *namer,
     }
 }
 
-static bool is_full(const struct gt_drawing *drawing, double share) {
+static bool is_full(const struct gt_drawing *drawing, size_t room_bytes) {
     size_t size_bytes = drawing->tiles.blobs.html.count + drawing->looks.blobs.html.count +
                         drawing->tiles.tiles.count * TILE_INDEX_BYTES +
                         drawing->rows.count * ROW_INDEX_BYTES;
-    return (double)size_bytes > share * PAGE_TIMELINE_BYTES ||
-           (double)drawing->slice_count > share * PAGE_SLICES;
+    return size_bytes > room_bytes;
 }
 
 static int compare_rows(const void *first, const void *second) {
@@ -70,16 +67,16 @@ static int compare_rows(const void *first, const void *second) {
 }
 
 static void draw_until_full(struct gt_drawing *drawing, const struct gt_namer *namer,
-                            const struct gt_view *view, double share) {
+                            const struct gt_view *view, size_t room_bytes) {
     *drawing = (struct gt_drawing){
         .view = *view,
         .start_ns = INT64_MAX,
         .longest = gt_alloc(namer->report->kernels.count, sizeof *drawing->longest)};
     struct gt_map places = {0}; // of the rows, each plus one
     struct gt_walk *walk = gt_walk_new(view, GT_CALLS_APART);
-    size_t most = GT_MIN(view->process->calls.count + view->process->works.count, PAGE_SLICES);
+    size_t most = view->process->calls.count + view->process->works.count;
     for (struct gt_slice slice; gt_walk_next(walk, &slice);) {
-        drawing->is_cut = is_full(drawing, share);
+        drawing->is_cut = is_full(drawing, room_bytes);
         if (drawing->is_cut)
             break;
         add_slice(drawing, namer, row_of(drawing, &places, &slice), &slice);
@@ -105,8 +102,8 @@ static size_t first_telling_step(const struct gt_view *view) {
 // How well steps compress is known only by trying. So where the whole does not fit, it starts again
 // at the first steady step, and then with fewer steps than it got through.
 void gt_draw(struct gt_drawing *drawing, const struct gt_namer *namer, const struct gt_view *view,
-             double share) {
-    draw_until_full(drawing, namer, view, share);
+             size_t room_bytes) {
+    draw_until_full(drawing, namer, view, room_bytes);
     if (!drawing->is_cut || view->first_step == view->end_step)
         return;
     size_t first = first_telling_step(view);
@@ -118,7 +115,7 @@ void gt_draw(struct gt_drawing *drawing, const struct gt_namer *namer, const str
         struct gt_view narrowed = *view;
         gt_view_keep_steps(&narrowed, first, first + count);
         gt_drawing_free(drawing);
-        draw_until_full(drawing, namer, &narrowed, share);
+        draw_until_full(drawing, namer, &narrowed, room_bytes);
         if (count == 1)
             break;
         // A host that runs ahead begins its steps long before their work is drawn.

@@ -28,9 +28,8 @@ struct gt_drawing {
     struct gt_longest_run *longest; // for each of the report's kernels
 };
 
-// `share` is this process's part, from 0 to 1, of all that a page may hold.
 void gt_draw(struct gt_drawing *drawing, const struct gt_namer *namer, const struct gt_view *view,
-             double share);
+             size_t room_bytes);
 void gt_drawing_free(struct gt_drawing *drawing);
 
 // The drawing's index, as an object. The blobs are written apart, under the same `number`.

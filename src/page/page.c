@@ -9,6 +9,16 @@
 
 extern const unsigned char gt_page_head[], gt_page_script[]; // made by Bundle.cmake
 
+// With its code, and the tiles that are still open when a drawing fills, a page is under 15 MB.
+enum { DATA_BYTES = 14200000, LEAST_TIMELINE_BYTES = 2000000 };
+
+struct subject {
+    const struct gt_diff *diff; // NULL for a report
+    size_t count;
+    const struct gt_report *reports[2];
+    const char *names[2];
+};
+
 typedef GT_VEC(struct gt_drawing) drawing_list;
 
 static size_t weight_of(const struct gt_view *view) {
@@ -25,49 +35,6 @@ static double share_of(const struct gt_scene *scene, const struct gt_view *view)
     return 0.95 * (double)weight_of(view) / (double)total + 0.05 / (double)scene->views.count;
 }
 
-static void put_words(struct gt_json *json, const struct gt_verdict *verdict) {
-    gt_json_string(json, "bound_words", gt_bound_words(verdict->bound));
-    gt_json_begin_object(json, "part_words");
-    for (int part = 0; part < GT_PART_COUNT; part++)
-        gt_json_string(json, gt_part_name(part), gt_part_words(part));
-    gt_json_end_object(json);
-}
-
-// All that the page needs of one trace besides its report.
-static void put_run(struct gt_json *json, const struct gt_report *report, const char *name,
-                    double share, drawing_list *drawings) {
-    struct gt_scene scene;
-    struct gt_namer namer;
-    gt_scene_init(&scene, report);
-    gt_namer_init(&namer, report);
-    gt_json_begin_object(json, NULL);
-    gt_json_string(json, "name", name);
-    put_words(json, &report->main->verdict);
-    gt_json_figures(json, report);
-
-    size_t first_drawing = drawings->count;
-    gt_json_begin_array(json, "drawings");
-    GT_EACH (view, &scene.views) {
-        GT_PUSH(drawings, (struct gt_drawing){0});
-        gt_draw(GT_LAST(drawings), &namer, view, share * share_of(&scene, view));
-        gt_json_drawing(json, GT_LAST(drawings), report->kernels.count, drawings->count - 1);
-    }
-    gt_json_end_array(json);
-
-    for (size_t i = 0; i < scene.views.count; i++) {
-        if (&report->processes.items[i] != report->main)
-            continue;
-        gt_json_int(json, "main", (int64_t)i);
-        gt_json_step_bars(json, &scene.views.items[i]);
-        const struct gt_view *drawn = &drawings->items[first_drawing + i].view;
-        gt_json_typical_step(json, drawn, report->main->summary.wall_ns.median);
-        gt_json_steady_span(json, drawn);
-    }
-    gt_json_end_object(json);
-    gt_namer_free(&namer);
-    gt_scene_free(&scene);
-}
-
 static struct gt_json *begin_data(FILE *out, const char *id) {
     fprintf(out, "<script type=\"application/json\" id=\"%s\">", id);
     return gt_json_open(out, false);
@@ -78,13 +45,81 @@ static void end_data(FILE *out, struct gt_json *json) {
     fputs("</script>\n", out);
 }
 
-static void write_runs(FILE *out, const struct gt_report *const *reports, const char *const *names,
-                       size_t count) {
-    drawing_list drawings = {0};
-    struct gt_json *json = begin_data(out, "runs");
+// What the summaries need of a run besides its report.
+static void put_run(struct gt_json *json, const struct gt_report *report, const char *name) {
+    gt_json_begin_object(json, NULL);
+    gt_json_string(json, "name", name);
+    gt_json_string(json, "bound_words", gt_bound_words(report->main->verdict.bound));
+    gt_json_begin_object(json, "part_words");
+    for (int part = 0; part < GT_PART_COUNT; part++)
+        gt_json_string(json, gt_part_name(part), gt_part_words(part));
+    gt_json_end_object(json);
+    gt_json_figures(json, report);
+    gt_json_end_object(json);
+}
+
+// Returns their size. They are always whole, and the timelines get the room that is left.
+static size_t write_summaries(FILE *out, const struct subject *subject) {
+    char *text = NULL;
+    size_t size_bytes = 0;
+    FILE *memory = open_memstream(&text, &size_bytes);
+    if (!memory)
+        gt_out_of_memory();
+    struct gt_json *json = begin_data(memory, subject->diff ? "diff" : "report");
+    if (subject->diff)
+        gt_json_diff(json, NULL, subject->diff);
+    else
+        gt_json_report(json, NULL, subject->reports[0]);
+    end_data(memory, json);
+    json = begin_data(memory, "runs");
     gt_json_begin_array(json, NULL);
-    for (size_t i = 0; i < count; i++)
-        put_run(json, reports[i], names[i], 1.0 / (double)count, &drawings);
+    for (size_t i = 0; i < subject->count; i++)
+        put_run(json, subject->reports[i], subject->names[i]);
+    gt_json_end_array(json);
+    end_data(memory, json);
+    if (fclose(memory) != 0)
+        gt_out_of_memory();
+    fwrite(text, 1, size_bytes, out);
+    free(text);
+    return size_bytes;
+}
+
+static void put_timeline(struct gt_json *json, const struct gt_report *report, size_t room_bytes,
+                         drawing_list *drawings) {
+    struct gt_scene scene;
+    struct gt_namer namer;
+    gt_scene_init(&scene, report);
+    gt_namer_init(&namer, report);
+    gt_json_begin_object(json, NULL);
+    size_t first_drawing = drawings->count;
+    gt_json_begin_array(json, "drawings");
+    GT_EACH (view, &scene.views) {
+        GT_PUSH(drawings, (struct gt_drawing){0});
+        gt_draw(GT_LAST(drawings), &namer, view,
+                (size_t)((double)room_bytes * share_of(&scene, view)));
+        gt_json_drawing(json, GT_LAST(drawings), report->kernels.count, drawings->count - 1);
+    }
+    gt_json_end_array(json);
+    for (size_t i = 0; i < scene.views.count; i++) {
+        if (&report->processes.items[i] != report->main)
+            continue;
+        const struct gt_view *drawn = &drawings->items[first_drawing + i].view;
+        gt_json_int(json, "main", (int64_t)i);
+        gt_json_step_bars(json, &scene.views.items[i]);
+        gt_json_typical_step(json, drawn, report->main->summary.wall_ns.median);
+        gt_json_steady_span(json, drawn);
+    }
+    gt_json_end_object(json);
+    gt_namer_free(&namer);
+    gt_scene_free(&scene);
+}
+
+static void write_timelines(FILE *out, const struct subject *subject, size_t room_bytes) {
+    drawing_list drawings = {0};
+    struct gt_json *json = begin_data(out, "timelines");
+    gt_json_begin_array(json, NULL);
+    for (size_t i = 0; i < subject->count; i++)
+        put_timeline(json, subject->reports[i], room_bytes / subject->count, &drawings);
     gt_json_end_array(json);
     end_data(out, json);
     for (size_t i = 0; i < drawings.count; i++) {
@@ -92,6 +127,12 @@ static void write_runs(FILE *out, const struct gt_report *const *reports, const 
         gt_drawing_free(&drawings.items[i]);
     }
     GT_VEC_FREE(&drawings);
+}
+
+static void write_page(FILE *out, const struct subject *subject) {
+    fputs((const char *)gt_page_head, out);
+    size_t used_bytes = GT_MIN(write_summaries(out, subject), DATA_BYTES - LEAST_TIMELINE_BYTES);
+    write_timelines(out, subject, DATA_BYTES - used_bytes);
     fprintf(out, "<script type=\"module\">%s</script>\n</body>\n</html>\n", gt_page_script);
 }
 
@@ -106,21 +147,13 @@ static size_t shared_folder_length(const char *a, const char *b) {
 }
 
 void gt_write_report_page(FILE *out, const struct gt_report *report, const char *name) {
-    fputs((const char *)gt_page_head, out);
-    struct gt_json *json = begin_data(out, "report");
-    gt_json_report(json, NULL, report);
-    end_data(out, json);
-    name += shared_folder_length(name, name);
-    write_runs(out, &report, &name, 1);
+    write_page(out,
+               &(struct subject){NULL, 1, {report}, {name + shared_folder_length(name, name)}});
 }
 
 void gt_write_diff_page(FILE *out, const struct gt_diff *diff, const char *a_name,
                         const char *b_name) {
-    fputs((const char *)gt_page_head, out);
-    struct gt_json *json = begin_data(out, "diff");
-    gt_json_diff(json, NULL, diff);
-    end_data(out, json);
     size_t skipped = shared_folder_length(a_name, b_name);
-    write_runs(out, (const struct gt_report *[]){diff->a, diff->b},
-               (const char *[]){a_name + skipped, b_name + skipped}, 2);
+    write_page(
+        out, &(struct subject){diff, 2, {diff->a, diff->b}, {a_name + skipped, b_name + skipped}});
 }

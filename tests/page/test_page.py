@@ -98,7 +98,7 @@ def test_hostile_names_stay_text(show, command):
     viewer.press(*"." * 2, "Enter")
     expect(viewer(".details h3 .name")).to_be_visible()
     assert "<b>hostile.gtraw" in viewer.page.title()
-    assert viewer("img, main script").count() == 0 and viewer("script").count() == 3
+    assert viewer("img, main script").count() == 0 and viewer("script").count() == 4
     text = viewer("main").text_content()
     assert HOSTILE_NAMES[0].decode()[:20] in text
     assert "\\x1b[31m" in text and "\\xff" in text

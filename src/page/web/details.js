@@ -76,14 +76,12 @@ export function describeSelection(selection, goTo, showKernel) {
   const { look, row } = slice;
   const { kernel } = look;
   const sized = (bytes) => isKnown(bytes) && showSize(bytes);
+  const isInSteps = look.category !== "step" && row.drawing.rowsOf("steps").length > 0;
   const facts = [
     ["Duration", showDuration(slice.duration)],
     ["Start", showInstant(slice.start, 1)],
     [row.track.device === null ? "Thread" : "Queue", look.category !== "step" && row.track.title],
-    [
-      "Step",
-      look.category !== "step" && (slice.step ? showCount(slice.step) : "outside the steps"),
-    ],
+    ["Step", isInSteps && (slice.step ? showCount(slice.step) : "outside the steps")],
     ["Called from", look.caller],
     ["Label", look.label],
     ["Grid", look.grid],

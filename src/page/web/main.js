@@ -89,8 +89,9 @@ function buildPage() {
   const diff = JSON.parse(embedded("diff") ?? "null");
   const reports = diff ? [diff.a, diff.b] : [JSON.parse(embedded("report"))];
   const runs = JSON.parse(embedded("runs"));
+  const timelines = JSON.parse(embedded("timelines"));
   runs.forEach((run, i) => {
-    Object.assign(run, { report: reports[i], letter: diff ? "AB"[i] : null });
+    Object.assign(run, timelines[i], { report: reports[i], letter: diff ? "AB"[i] : null });
     attachFigures(run);
   });
   colourKernels(reports.map(({ kernels }) => kernels));
