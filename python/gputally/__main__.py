@@ -13,6 +13,16 @@ def _fail(cause: str) -> NoReturn:
     sys.exit(2)
 
 
+def _original_environment() -> dict[bytes, bytes]:
+    """Python sets LC_CTYPE where the locale is C, and the recorded program must not see that."""
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
+    except OSError:
+        return dict(os.environb)
+    return {name: value for name, equals, value in entries if name and equals}
+
+
 def main() -> None:
     command = own_file("bin/gputally")
     if not command:
@@ -21,7 +31,7 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(command, ["gputally", *sys.argv[1:]])
+        os.execve(command, ["gputally", *sys.argv[1:]], _original_environment())
     except OSError as error:
         _fail(f"cannot run {command}: {error.strerror}")
 

@@ -164,6 +164,7 @@ def assert_pip_installs(*words):
     command.chmod(0o755)
     assert_records(command)
     assert (site / "gputally/py.typed").exists()
+    assert "LC_CTYPE" not in run("env", "-i", command, "stat", "--", "/usr/bin/env").stdout
     run(command, "stat", "--", "sh", "-c", "kill -PIPE $$", status=128 + signal.SIGPIPE)
 
 
