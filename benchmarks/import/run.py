@@ -30,6 +30,7 @@ LOAD = "import json, sys; json.load(open(sys.argv[1]))"
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
 
@@ -105,7 +106,7 @@ def measure(*command: str | Path) -> Cost:
     if status:
         sys.exit(f"{command[0]} failed")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - started, peak_bytes / 1e6)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
 
 
 def compare(gputally: Path, large: Path, small: Path | None, runs: int) -> None:
@@ -119,7 +120,8 @@ def compare(gputally: Path, large: Path, small: Path | None, runs: int) -> None:
     costs = [Cost(*map(statistics.median, zip(*column))) for column in zip(*rounds)]
     print(f"{large.stat().st_size / 1e6:.0f} MB, median of {runs} interleaved runs")
     for name, cost in zip(commands, costs):
-        print(f"  {name:20} {cost.seconds:7.2f} s {cost.megabytes:7.0f} MB")
+        times = f"{cost.seconds:7.2f} s {cost.cpu_seconds:7.2f} s of CPU"
+        print(f"  {name:20} {times} {cost.megabytes:7.0f} MB")
     print(f"time    {costs[1].seconds / costs[0].seconds:.3f} of json.load's (target 0.5)")
     print(f"memory  {costs[1].megabytes / costs[0].megabytes:.3f} of json.load's (target 0.1)")
     if small:

@@ -19,7 +19,7 @@ struct list_builder {
 struct taker {
     const struct gt_trace *trace;
     struct list_builder lists[GT_LIST_COUNT];
-    uint32_t *entry_of_symbol; // an index plus one
+    uint32_t *entry_of_symbol; // an index plus one, so that 0 is none
 };
 
 struct gt_entry *gt_entries_add(struct gt_entries *entries, const char *name, const char *after,
@@ -82,13 +82,15 @@ static uint32_t entry_with_key(struct list_builder *list, const void *key, size_
 
 // Kernels that share a short name share an entry, which keeps a budget short.
 static uint32_t entry_of_kernel(struct taker *taker, gt_str symbol) {
-    if (!taker->entry_of_symbol[symbol]) {
+    struct list_builder *kernels = &taker->lists[GT_LIST_KERNELS];
+    uint32_t index = taker->entry_of_symbol[symbol] - 1;
+    if (index >= kernels->tallies.count) {
         char *name = gt_short_name(gt_text_of(taker->trace, symbol));
-        taker->entry_of_symbol[symbol] =
-            entry_with_key(&taker->lists[GT_LIST_KERNELS], name, strlen(name), name, "", "") + 1;
+        index = entry_with_key(kernels, name, strlen(name), name, "", "");
+        taker->entry_of_symbol[symbol] = index + 1;
         free(name);
     }
-    return taker->entry_of_symbol[symbol] - 1;
+    return index;
 }
 
 // `kernel` is an entry's index plus one, or 0.

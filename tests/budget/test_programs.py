@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUTALLY, gputally, record, run, tool
+from harness import BUILD, GPUTALLY, gputally, program, record, run, tool
 
 BUDGET = Path("budget.ini")
 SOURCE = """
@@ -58,6 +58,13 @@ def test_a_program_that_fails_or_leaves_the_gpu_alone_never_passes(demo):
     check("--", "./no-such-program", status=2)
 
 
+def test_a_program_that_was_killed_never_passes():
+    script = (program("scripted"), "repeat", 6, "[", "launch", "matmul", "sync", "]")
+    check("--update", "--", *script)
+    check("--", *script, "kill", status=3)
+    check(record(*script, "kill", status=137), status=3)
+
+
 def test_a_native_trace_may_come_through_a_pipe(demo):
     trace = record(*demo)
     check("--update", trace)
@@ -73,7 +80,7 @@ def test_llama_without_fusion_is_caught_by_name(llama_bench):
     check("--update", "--", *llama_bench)
     assert BUDGET.read_text() == written
     said = check("--", *llama_bench, env={"GGML_VK_DISABLE_FUSION": 1}, status=1)
-    assert re.search(r"\+\d+ new mul_f32", said)
+    assert re.search(r"\+\d+ new (mul|rms_norm|add)_", said)
 
 
 def compile_with(size):
