@@ -9,6 +9,9 @@
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <link.h>
+#endif
 
 // Puts `folder` first in a list of folders that stands for `unset` where it is not set.
 static int put_first(const char *variable, const char *folder, const char *unset) {
@@ -25,6 +28,50 @@ static int put_first(const char *variable, const char *folder, const char *unset
     return status;
 }
 
+#ifdef __linux__
+struct nth_library {
+    int remaining;
+    char path[PATH_MAX];
+};
+
+static int find_nth(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct nth_library *nth = context;
+    return !nth->remaining-- && snprintf(nth->path, sizeof nth->path, "%s", info->dlpi_name) >= 0;
+}
+
+static int find_loader(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size, (void)context;
+    return strstr(info->dlpi_name, "/libvulkan.so") != NULL;
+}
+
+static bool is_loaded_with(const char *path, const char *symbol) {
+    void *library = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    bool has_symbol = library && dlsym(library, symbol);
+    if (library)
+        dlclose(library);
+    return has_symbol;
+}
+
+// The loader opens drivers only once the program has called it. The libraries are taken one at a
+// time, since dlopen inside dl_iterate_phdr can deadlock.
+static bool is_too_late(void) {
+    if (!dl_iterate_phdr(find_loader, NULL))
+        return false;
+    for (int i = 0;; i++) {
+        struct nth_library nth = {.remaining = i};
+        if (!dl_iterate_phdr(find_nth, &nth))
+            return false;
+        if (is_loaded_with(nth.path, "vk_icdGetInstanceProcAddr"))
+            return true;
+    }
+}
+#else
+static bool is_too_late(void) {
+    return false;
+}
+#endif
+
 static int attach(void) {
     Dl_info own;
     char library[PATH_MAX], data[PATH_MAX + 32], manifests[PATH_MAX + 64];
@@ -37,18 +84,26 @@ static int attach(void) {
         return -errno;
     if (strchr(data, ':'))
         return -EINVAL;
+    const char *folders = getenv("XDG_DATA_DIRS");
+    bool was_enabled = folders && strstr(folders, data); // by a parent process
     int status = put_first("XDG_DATA_DIRS", data, "/usr/local/share:/usr/share");
     const char *only_folders = getenv("VK_IMPLICIT_LAYER_PATH"); // replaces the XDG search
     if (!status && only_folders)
         status = put_first("VK_IMPLICIT_LAYER_PATH", manifests, "");
-    return status;
+    return !status && !was_enabled && is_too_late() ? -EBUSY : status;
 }
 
 static void forked(void) {
     gt_layer_table_forked();
+    gt_layer_commands_forked();
     gt_layer_results_forked();
     gt_layer_waits_forked();
 }
 
-const struct gt_probe gt_vulkan_probe = {
-    .attach = attach, .flush = gt_layer_flush, .forked = forked};
+static void flush(bool may_wait) {
+    if (may_wait) // a spin that the thread gave up is not a hang
+        gt_layer_drop_busy_spin();
+    gt_layer_flush(may_wait);
+}
+
+const struct gt_probe gt_vulkan_probe = {.attach = attach, .flush = flush, .forked = forked};

@@ -3,30 +3,61 @@
 
 #include <sched.h>
 
+enum { RECENT_KERNEL_COUNT = 64 };
+
 struct pool {
     struct entry entry;
     struct family *family;
     bool is_protected;
     struct commands *first;
+    // Spares a dispatch the table's lock. The program records from a pool on one thread at a time.
+    struct recent_kernel {
+        VkPipeline handle;
+        uint64_t changes; // the device's pipeline_changes when it was looked up
+        struct kernel kernel;
+    } kernels[RECENT_KERNEL_COUNT];
 };
 
-// Counts freed command buffers, whose handles may come back. Relaxed: the program itself must order
-// a free before any new use of the handle.
-static _Atomic uint64_t free_count;
+struct commands *_Atomic gt_layer_recent_commands[RECENT_COMMANDS_COUNT];
 
-struct commands *gt_layer_commands_of(VkCommandBuffer handle) {
-    static _Thread_local struct {
-        VkCommandBuffer handle;
-        struct commands *commands;
-        uint64_t free_count;
-    } last;
-    uint64_t count = atomic_load_explicit(&free_count, memory_order_relaxed);
-    if (last.handle != handle || last.free_count != count) {
-        last.commands = gt_layer_find(OBJECT_COMMANDS, NULL, (uintptr_t)handle);
-        last.handle = handle;
-        last.free_count = count;
-    }
-    return last.commands;
+// Freed structs are kept for new command buffers, so that a stale recent entry is safe to read.
+static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct commands *spare_commands;
+
+void gt_layer_commands_forked(void) {
+    pthread_mutex_init(&spare_lock, NULL);
+}
+
+static struct commands *take_spare(void) {
+    pthread_mutex_lock(&spare_lock);
+    struct commands *commands = spare_commands;
+    if (commands)
+        spare_commands = commands->next_in_pool;
+    pthread_mutex_unlock(&spare_lock);
+    return commands ? commands : calloc(1, sizeof *commands);
+}
+
+static void give_spare(struct commands *commands) {
+    atomic_store_explicit(&commands->recent_key, 0, memory_order_relaxed);
+    free(commands->works.items);
+    free(commands->runs.items);
+    memset(&commands->works, 0, sizeof commands->works);
+    memset(&commands->runs, 0, sizeof commands->runs);
+    pthread_mutex_lock(&spare_lock);
+    commands->next_in_pool = spare_commands;
+    spare_commands = commands;
+    pthread_mutex_unlock(&spare_lock);
+}
+
+struct kernel gt_layer_bound_kernel(struct commands *commands) {
+    struct device *device = commands->device;
+    VkPipeline handle = commands->now.bound;
+    struct recent_kernel *recent =
+        &commands->pool->kernels[gt_hash_u64((uint64_t)handle) % RECENT_KERNEL_COUNT];
+    uint64_t changes = atomic_load_explicit(&device->pipeline_changes, memory_order_relaxed);
+    if (recent->handle != handle || recent->changes != changes || !recent->kernel.id)
+        *recent = (struct recent_kernel){handle, changes, gt_layer_kernel_of(device, handle)};
+    return recent->kernel;
 }
 
 static void clear(struct commands *commands) {
@@ -37,7 +68,7 @@ static void clear(struct commands *commands) {
         gt_layer_retire(commands);
     commands->works.count = commands->labels.depth = 0;
     commands->now =
-        (struct contents){.last_stamp = NO_STAMP, .open_run = NO_STAMP, .open_pass = NO_STAMP};
+        (struct contents){.open_work = NO_STAMP, .open_run = NO_STAMP, .open_pass = NO_STAMP};
 }
 
 static void release(struct commands *commands) {
@@ -45,14 +76,11 @@ static void release(struct commands *commands) {
         return;
     clear(commands);
     gt_layer_remove(OBJECT_COMMANDS, NULL, (uintptr_t)commands->handle);
-    atomic_fetch_add_explicit(&free_count, 1, memory_order_relaxed);
     *(commands->previous_in_pool ? &commands->previous_in_pool->next_in_pool
                                  : &commands->pool->first) = commands->next_in_pool;
     if (commands->next_in_pool)
         commands->next_in_pool->previous_in_pool = commands->previous_in_pool;
-    free(commands->works.items);
-    free(commands->runs.items);
-    free(commands);
+    give_spare(commands);
 }
 
 void gt_layer_release_pool(struct entry *entry) {
@@ -115,7 +143,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL AllocateCommandBuffers(
     struct pool *pool = gt_layer_find(OBJECT_POOL, device, (uint64_t)info->commandPool);
     VkResult result = device->next.AllocateCommandBuffers(handle, info, handles);
     for (uint32_t i = 0; result == VK_SUCCESS && i < info->commandBufferCount; i++) {
-        struct commands *commands = pool ? calloc(1, sizeof *commands) : NULL;
+        struct commands *commands = pool ? take_spare() : NULL;
         if (!commands) {
             FreeCommandBuffers(handle, info->commandPool, info->commandBufferCount, handles);
             memset(handles, 0, info->commandBufferCount * sizeof(VkCommandBuffer));
@@ -127,6 +155,8 @@ static VKAPI_ATTR VkResult VKAPI_CALL AllocateCommandBuffers(
         commands->pool = pool;
         commands->is_secondary = info->level == VK_COMMAND_BUFFER_LEVEL_SECONDARY;
         commands->is_protected = pool->is_protected;
+        atomic_store_explicit(&commands->recent_key, (uintptr_t)handles[i], memory_order_relaxed);
+        commands->previous_in_pool = NULL;
         commands->next_in_pool = pool->first;
         if (pool->first)
             pool->first->previous_in_pool = commands;
@@ -139,15 +169,16 @@ static VKAPI_ATTR VkResult VKAPI_CALL AllocateCommandBuffers(
 
 static VKAPI_ATTR VkResult VKAPI_CALL BeginCommandBuffer(VkCommandBuffer handle,
                                                          const VkCommandBufferBeginInfo *info) {
-    struct commands *commands = gt_layer_commands_of(handle);
+    struct commands *commands = commands_of(handle);
     clear(commands);
     commands->now.usage = info->flags;
     return commands->device->next.BeginCommandBuffer(handle, info);
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL EndCommandBuffer(VkCommandBuffer handle) {
-    struct commands *commands = gt_layer_commands_of(handle);
+    struct commands *commands = commands_of(handle);
     if (commands->runs.count) {
+        close_work(commands);
         gt_layer_copy_stamps(commands);
         gt_count_cost(GT_API_VULKAN, commands->now.stamp_cost_ns * (commands->works.count + 1));
     }
@@ -156,7 +187,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL EndCommandBuffer(VkCommandBuffer handle) {
 
 static VKAPI_ATTR VkResult VKAPI_CALL ResetCommandBuffer(VkCommandBuffer handle,
                                                          VkCommandBufferResetFlags flags) {
-    struct commands *commands = gt_layer_commands_of(handle);
+    struct commands *commands = commands_of(handle);
     clear(commands);
     return commands->device->next.ResetCommandBuffer(handle, flags);
 }
@@ -189,8 +220,8 @@ static void take_contents(struct commands *commands, const struct commands *seco
 // again.
 static VKAPI_ATTR void VKAPI_CALL CmdExecuteCommands(VkCommandBuffer handle, uint32_t count,
                                                      const VkCommandBuffer *secondaries) {
-    struct commands *commands = gt_layer_commands_of(handle);
-    commands->now.last_stamp = NO_STAMP;
+    struct commands *commands = commands_of(handle);
+    leave_gap(commands);
     for (uint32_t i = 0, first = 0; i < count; i++) {
         const struct commands *secondary =
             gt_layer_find(OBJECT_COMMANDS, NULL, (uintptr_t)secondaries[i]);

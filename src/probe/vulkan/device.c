@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { ADDED_EXTENSION_LIMIT = 3 };
+enum { ADDED_EXTENSION_LIMIT = 3, VENDOR_NVIDIA = 0x10de };
 
 struct physical {
     VkPhysicalDevice handle;
@@ -162,6 +162,8 @@ static void choose_methods(struct device *device, const struct physical *physica
     device->isolates_work = isolate && !strcmp(isolate, "1");
     if (isolate && *isolate && !device->isolates_work && strcmp(isolate, "0") != 0)
         gt_warn(GT_ENV_VULKAN_ISOLATE " takes 0 or 1, so it is ignored");
+    device->drains_at_front = physical->properties.vendorID == VENDOR_NVIDIA;
+    device->is_wgpu = physical->instance->is_wgpu;
     device->tick_ns = physical->properties.limits.timestampPeriod;
     device->has_statistics =
         request->has_statistics && device->next.GetPipelineExecutableStatisticsKHR;

@@ -31,7 +31,8 @@
     X(GetCalibratedTimestampsEXT) X(GetPipelineExecutableStatisticsKHR)                            \
     X(DebugMarkerSetObjectNameEXT) X(CmdDebugMarkerBeginEXT) X(CmdDebugMarkerEndEXT)               \
     X(CmdDebugMarkerInsertEXT) X(CmdBindShadersEXT) X(CmdExecuteGeneratedCommandsEXT)               \
-    X(GetPipelineExecutablePropertiesKHR) X(ResetFences) X(DestroyFence) X(DestroySemaphore)
+    X(GetPipelineExecutablePropertiesKHR) X(ResetFences) X(DestroyFence) X(DestroySemaphore)  \
+    X(CmdPipelineBarrier2)
 
 // They take a device's objects but belong to an instance extension.
 #define GT_LAYER_DEBUG_FUNCTIONS(X)                                                                \

@@ -37,7 +37,10 @@ static VKAPI_ATTR VkResult VKAPI_CALL CreateInstance(const VkInstanceCreateInfo 
         return VK_ERROR_OUT_OF_HOST_MEMORY;
     instance->next_find = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-    instance->api_version = info->pApplicationInfo ? info->pApplicationInfo->apiVersion : 0;
+    const VkApplicationInfo *application = info->pApplicationInfo;
+    instance->api_version = application ? application->apiVersion : 0;
+    instance->is_wgpu =
+        application && application->pEngineName && !strcmp(application->pEngineName, "wgpu-hal");
 
     VkInstanceCreateInfo changed = *info;
     const char **names =

@@ -1,7 +1,7 @@
 // Object names and labels, from VK_EXT_debug_utils and the older VK_EXT_debug_marker. The loader
 // offers the first whatever the driver has, so there may be nothing below to pass a call to.
-#include "base/hash.h"
-#include "probe/vulkan/layer.h"
+#include "probe/vulkan/timing.h"
+#include "recorder/texts.h"
 
 static void name_queue(VkQueue handle, const char *name) {
     struct queue *queue = queue_of(handle);
@@ -42,23 +42,23 @@ DebugMarkerSetObjectNameEXT(VkDevice handle, const VkDebugMarkerObjectNameInfoEX
 // ---- In a command buffer, a label names work. A step marker takes effect at each submission. ----
 
 static struct commands *insert_label(VkCommandBuffer handle, const char *name) {
-    struct commands *commands = gt_layer_commands_of(handle);
+    struct commands *commands = commands_of(handle);
     commands->now.step_mark_count += name && gt_is_step_marker(name);
     return commands;
 }
 
 static struct commands *begin_label(VkCommandBuffer handle, const char *name) {
     struct commands *commands = insert_label(handle, name);
-    bool is_kept = name && gt_wants(GT_WANT_TIMES_LATER);
+    bool is_kept = name && wants_stamps(commands); // labels serve only to group times
     const char *stem_end = is_kept ? strstr(name, " (") : NULL;
     commands->now.label_stem_hash =
         stem_end ? (uint32_t)gt_hash_bytes(name, stem_end - name, 0) : 0;
-    push_label(&commands->labels, is_kept ? gt_string(name) : 0);
+    push_label(&commands->labels, is_kept ? gt_passing_string(name) : 0);
     return commands;
 }
 
 static struct commands *end_label(VkCommandBuffer handle) {
-    struct commands *commands = gt_layer_commands_of(handle);
+    struct commands *commands = commands_of(handle);
     commands->now.label_stem_hash = 0;
     if (commands->labels.depth)
         commands->labels.depth--;

@@ -4,6 +4,7 @@
 // trace. timing.h adds the GPU times.
 #pragma once
 
+#include "base/hash.h"
 #include "probe/vulkan/functions.h"
 #include "recorder/recorder.h"
 
@@ -116,6 +117,7 @@ struct instance {
     struct entry entry;
     VkInstance handle;
     uint32_t api_version;
+    bool is_wgpu;
     PFN_vkGetInstanceProcAddr next_find;
     struct {
         GT_LAYER_INSTANCE_FUNCTIONS(FUNCTION_MEMBER)
@@ -140,6 +142,15 @@ static inline uint32_t inner_label(const struct labels *labels, uint32_t closed)
     uint32_t depth = labels->depth > closed ? labels->depth - closed : 0;
     return depth ? labels->names[(depth < LABEL_DEPTH_LIMIT ? depth : LABEL_DEPTH_LIMIT) - 1] : 0;
 }
+
+// Something that a submission makes ready, and that the host can ask about.
+enum signal_kind { SIGNAL_NONE, SIGNAL_FENCE, SIGNAL_SEMAPHORE, SIGNAL_EVENT, SIGNAL_QUERY };
+
+struct signal {
+    enum signal_kind kind;
+    uint64_t handle;
+    uint64_t value; // of a timeline semaphore; or a query's index
+};
 
 struct family {
     uint32_t timestamp_bits; // 0 where its work cannot be timed
@@ -174,7 +185,13 @@ struct device {
     VkPhysicalDeviceMemoryProperties memory;
     double tick_ns;
     bool has_statistics, has_calibration, has_host_domain, isolates_work;
+    bool is_wgpu; // whose polls waits.c must read in a way of their own
+    // A barrier, or a stamp at the bottom of the pipe, holds back all later commands. Vulkan does
+    // not promise that; on NVIDIA's GPUs it is so, and a stamp at the top costs a third as much.
+    bool drains_at_front;
     bool reads_queries; // the host may reset and read queries itself, and that never blocks
+    // Goes up when one is renamed or destroyed. Relaxed: the program orders either before a use.
+    _Atomic uint64_t pipeline_changes;
     uint32_t family_count;
     struct family *families;
 
@@ -182,6 +199,7 @@ struct device {
     // names. It is never held across a call that can wait for the GPU.
     pthread_mutex_t lock;
     uint32_t unknown_kernel;
+    struct signal latest_semaphore; // kept only for wgpu
     struct queue *queues;
     struct query_chunk *chunks;
     struct block *free_blocks;
@@ -247,15 +265,6 @@ struct work {
     uint64_t size_bytes;
 };
 
-// Something that a submission makes ready, and that the host can ask about.
-enum signal_kind { SIGNAL_NONE, SIGNAL_FENCE, SIGNAL_SEMAPHORE, SIGNAL_EVENT, SIGNAL_QUERY };
-
-struct signal {
-    enum signal_kind kind;
-    uint64_t handle;
-    uint64_t value; // of a timeline semaphore; or a query's index
-};
-
 // What a command buffer holds, and forgets when it is reset.
 struct contents {
     VkCommandBufferUsageFlags usage;
@@ -266,7 +275,8 @@ struct contents {
     uint32_t closed_labels;
     uint32_t label_stem_hash; // of the inner label, where it reads "STEM (...)"; otherwise 0
     struct signal last_event, last_query;
-    uint32_t last_stamp;    // where nothing has been recorded since; otherwise NO_STAMP
+    uint32_t open_work;     // whose end stamp is still to come; or NO_STAMP
+    bool is_drained;        // a barrier waits for that work
     uint32_t open_run;      // which takes the next stamp; NO_STAMP before the first
     uint64_t stamp_cost_ns; // of recording one
     uint32_t open_pass;     // among the works; NO_STAMP outside a render pass
@@ -275,6 +285,7 @@ struct contents {
 
 struct commands {
     struct entry entry;
+    _Atomic uintptr_t recent_key; // the handle, or 0 once it is freed
     VkCommandBuffer handle;
     struct device *device;
     struct family *family;
@@ -293,15 +304,34 @@ struct commands {
     struct execution *executions;
 };
 
-struct commands *gt_layer_commands_of(VkCommandBuffer handle);
+enum { RECENT_COMMANDS_COUNT = 256 };
+extern struct commands *_Atomic gt_layer_recent_commands[RECENT_COMMANDS_COUNT];
+
+// Every command starts here, so it takes no lock where it can. The store's release pairs with the
+// load's acquire, for a thread that reads the key of a struct which is not its own.
+static inline struct commands *commands_of(VkCommandBuffer handle) {
+    struct commands *_Atomic *slot =
+        &gt_layer_recent_commands[gt_hash_u64((uintptr_t)handle) % RECENT_COMMANDS_COUNT];
+    struct commands *commands = atomic_load_explicit(slot, memory_order_acquire);
+    if (!commands ||
+        atomic_load_explicit(&commands->recent_key, memory_order_relaxed) != (uintptr_t)handle) {
+        commands = gt_layer_find(OBJECT_COMMANDS, NULL, (uintptr_t)handle);
+        atomic_store_explicit(slot, commands, memory_order_release);
+    }
+    return commands;
+}
+
+struct kernel gt_layer_bound_kernel(struct commands *commands);
+void gt_layer_commands_forked(void);
 void gt_layer_release_pool(struct entry *entry);
 
 // ---- Waits ----
 
 // Tell this thread's polls what it submitted last: first the submission, then each signal.
 void gt_layer_submitted(uint32_t queue, bool has_work);
-void gt_layer_will_signal(struct signal signal);
+void gt_layer_will_signal(struct device *device, struct signal signal);
 
 // Counts a spin whose end shows only in the thread's moving on. Hold no lock.
 void gt_layer_end_spin(void);
+void gt_layer_drop_busy_spin(void);
 void gt_layer_waits_forked(void);

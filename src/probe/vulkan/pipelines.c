@@ -1,6 +1,5 @@
 // Compute pipelines and their names. A pipeline becomes a kernel in the trace when it is first
 // dispatched, since programs name it after creating it and create many that never run.
-#include "base/hash.h"
 #include "probe/vulkan/spirv.h"
 
 #include <inttypes.h>
@@ -182,6 +181,7 @@ static VKAPI_ATTR void VKAPI_CALL DestroyPipeline(VkDevice handle, VkPipeline de
                                                   const VkAllocationCallbacks *allocator) {
     struct device *device = device_of(handle);
     struct pipeline *pipeline = gt_layer_remove(OBJECT_PIPELINE, device, (uint64_t)destroyed);
+    device->pipeline_changes++;
     if (pipeline && pipeline->kernel)
         gt_layer_insert(&pipeline->entry, OBJECT_SPARE_KERNEL, device, identity_of(pipeline));
     else
@@ -248,6 +248,7 @@ void gt_layer_name_pipeline(struct device *device, uint64_t handle, const char *
     struct pipeline *pipeline = gt_layer_find(OBJECT_PIPELINE, device, handle);
     pthread_mutex_lock(&device->lock);
     if (pipeline && rename_to(&pipeline->name, name)) {
+        device->pipeline_changes++;
         pipeline->name_hash = (uint32_t)gt_hash_bytes(name, strlen(name), 0);
         if (pipeline->kernel)
             define_kernel(device, pipeline);

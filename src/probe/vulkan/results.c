@@ -117,13 +117,19 @@ static void collect_locked(struct device *device, bool is_done) {
             continue;
 }
 
+void gt_layer_collect_while_idle(struct device *device) {
+    if (!atomic_load_explicit(&device->pending_count, memory_order_relaxed))
+        return;
+    pthread_mutex_lock(&device->lock);
+    collect_locked(device, false);
+    pthread_mutex_unlock(&device->lock);
+}
+
 void gt_layer_collect(struct device *device) {
     if (!atomic_load_explicit(&device->pending_count, memory_order_relaxed))
         return;
     uint64_t start_ns = gt_now_ns();
-    pthread_mutex_lock(&device->lock);
-    collect_locked(device, false);
-    pthread_mutex_unlock(&device->lock);
+    gt_layer_collect_while_idle(device);
     gt_count_cost(GT_API_VULKAN, gt_now_ns() - start_ns);
 }
 

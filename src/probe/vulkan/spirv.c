@@ -1,7 +1,5 @@
 #include "probe/vulkan/spirv.h"
 
-#include "base/hash.h"
-
 // From the SPIR-V specification.
 enum {
     MAGIC = 0x07230203,

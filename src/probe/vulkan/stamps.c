@@ -35,18 +35,15 @@ static bool open_run(struct commands *commands) {
     return true;
 }
 
-static uint32_t stamp(struct commands *commands) {
+static uint32_t stamp(struct commands *commands, VkPipelineStageFlagBits stage) {
     struct contents *now = &commands->now;
     bool is_full =
         now->open_run == NO_STAMP || commands->runs.items[now->open_run].count == BLOCK_STAMPS;
     if (is_full && !open_run(commands))
         return LOST_STAMP;
     struct run *run = &commands->runs.items[now->open_run];
-    // A stamp at the top of the pipe would not wait for earlier work, and so would charge that work
-    // to whatever follows. One in each block has its cost measured, and stands for the rest.
-    uint64_t start_ns = run->count == 1 ? gt_now_ns() : 0;
-    commands->device->next.CmdWriteTimestamp(commands->handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
-                                             run->queries->pool,
+    uint64_t start_ns = run->count == 1 ? gt_now_ns() : 0; // one in each block stands for the rest
+    commands->device->next.CmdWriteTimestamp(commands->handle, stage, run->queries->pool,
                                              run->queries->first_query + run->count);
     if (start_ns)
         now->stamp_cost_ns = gt_now_ns() - start_ns;
@@ -60,17 +57,29 @@ static void isolate(const struct commands *commands) {
                                                   0, NULL);
 }
 
-void gt_layer_stamp_start(struct commands *commands, struct work *work) {
-    if (!can_stamp(commands))
-        return;
-    work->start_stamp =
-        commands->now.last_stamp < LOST_STAMP ? commands->now.last_stamp : stamp(commands);
-    isolate(commands);
+// A stamp must not be taken before earlier work has finished, or that work would be charged to
+// whatever follows. Where that is seen to already, the cheaper stage will do.
+static VkPipelineStageFlagBits stage_of_stamp(const struct commands *commands, bool is_drained) {
+    return is_drained && commands->device->drains_at_front ? VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT
+                                                           : VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT;
 }
 
-void gt_layer_stamp_end(struct commands *commands, struct work *work) {
-    work->end_stamp = work->start_stamp == LOST_STAMP ? LOST_STAMP : stamp(commands);
-    commands->now.last_stamp = work->end_stamp;
+uint32_t gt_layer_stamp_end(struct commands *commands) {
+    struct work *work = &commands->works.items[commands->now.open_work];
+    commands->now.open_work = NO_STAMP;
+    return work->end_stamp = stamp(commands, stage_of_stamp(commands, commands->now.is_drained));
+}
+
+void gt_layer_stamp_start(struct commands *commands, struct work *work, uint32_t last_stamp) {
+    if (!can_stamp(commands))
+        return;
+    // The stamp that ended the last command buffer has drained the queue.
+    bool is_first = !commands->is_secondary && commands->works.count == 1;
+    work->start_stamp =
+        last_stamp < LOST_STAMP ? last_stamp : stamp(commands, stage_of_stamp(commands, is_first));
+    if (work->start_stamp == LOST_STAMP)
+        work->end_stamp = LOST_STAMP;
+    isolate(commands);
 }
 
 void gt_layer_record_copy(const struct device *device, VkCommandBuffer into,

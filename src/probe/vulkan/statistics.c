@@ -41,6 +41,8 @@ static void record_statistic(const VkPipelineExecutableStatisticKHR *statistic, 
     for (size_t i = 0; i < sizeof known_names / sizeof *known_names; i++)
         if (!strcasecmp(statistic->name, known_names[i].name))
             record.fact = known_names[i].fact;
+    if (record.fact == GT_FACT_LOCAL_BYTES) // NVIDIA's driver adds 2^36 to it
+        record.value &= UINT32_MAX;
     if (record.fact == GT_FACT_OTHER)
         record.name = gt_string(statistic->name);
     GT_DEFINE(GT_REC_KERNEL_FACT, &record);

@@ -37,7 +37,7 @@ static bool open_submission(struct submission *submission, VkQueue handle, size_
 }
 
 static void add_part(struct submission *submission, VkCommandBuffer handle, bool may_have_helper) {
-    struct commands *commands = gt_layer_commands_of(handle);
+    struct commands *commands = commands_of(handle);
     // Relaxed: the driver's submit orders it before anything that could lead to a reset.
     atomic_fetch_add_explicit(&commands->readers, 1, memory_order_relaxed);
     submission->parts[submission->part_count++] = (struct part){commands, may_have_helper, NULL};
@@ -82,10 +82,17 @@ static void prepare(struct submission *submission) {
     }
 }
 
+// Of untimed work, a report can use only the names.
+static void record_names(const struct commands *commands) {
+    for (uint32_t i = 0; i < commands->works.count; i++) {
+        const struct work *work = &commands->works.items[i];
+        uint64_t fields[] = {work->subject, work->kind, 0, work->size_bytes};
+        gt_emit(GT_REC_WORK, fields, work->kind == GT_WORK_KERNEL ? 1 : GT_FIELD_COUNT(fields));
+    }
+}
+
 static void record_works(const struct submission *submission, const struct commands *commands) {
     const struct labels *outer = &submission->queue->open_labels;
-    // Where only counts are wanted, a kernel's name is all that a report can use.
-    bool is_detailed = gt_wants(GT_WANT_TIMES_LATER);
     uint64_t lost_count = 0;
     for (uint32_t i = 0; i < commands->works.count; i++) {
         const struct work *work = &commands->works.items[i];
@@ -96,12 +103,10 @@ static void record_works(const struct submission *submission, const struct comma
             .size_bytes = work->size_bytes,
             .shape = {.grid = {work->grid[0], work->grid[1], work->grid[2]},
                       .block = {work->block[0], work->block[1], work->block[2]}}};
-        gt_emit(GT_REC_WORK, &record,
-                is_detailed ? GT_FIELD_COUNT(record) - 1
-                            : GT_FIELDS_THROUGH(struct gt_rec_work, size_bytes));
+        gt_emit(GT_REC_WORK, &record, GT_FIELDS_THROUGH(struct gt_rec_work, shape.block[2]));
         lost_count += work->end_stamp == LOST_STAMP;
     }
-    if (lost_count && submission->is_timing)
+    if (lost_count)
         gt_count_loss(GT_LOSS_GPU_TIMES, lost_count);
 }
 
@@ -126,11 +131,13 @@ static void record(const struct submission *submission) {
         gt_count_loss(GT_LOSS_UNCOUNTED, 1);
     gt_layer_submitted((uint32_t)submission->call.queue, has_work);
     for (const struct part *part = parts; part < end; part++) {
-        if (gt_wants(GT_WANT_RECORDS))
+        if (submission->is_timing)
             record_works(submission, part->commands);
+        else if (gt_wants(GT_WANT_RECORDS))
+            record_names(part->commands);
         carry_labels(&submission->queue->open_labels, part->commands);
-        gt_layer_will_signal(part->commands->now.last_event);
-        gt_layer_will_signal(part->commands->now.last_query);
+        gt_layer_will_signal(submission->queue->device, part->commands->now.last_event);
+        gt_layer_will_signal(submission->queue->device, part->commands->now.last_query);
     }
 }
 
@@ -140,7 +147,8 @@ static void close_submission(struct submission *submission, VkResult result, VkF
     if (result == VK_SUCCESS) {
         record(submission);
         if (fence)
-            gt_layer_will_signal((struct signal){SIGNAL_FENCE, (uint64_t)fence, 0});
+            gt_layer_will_signal(submission->queue->device,
+                                 (struct signal){SIGNAL_FENCE, (uint64_t)fence, 0});
     } else if (call->link) {
         gt_layer_cancel(submission->queue, call->link);
     }
@@ -205,9 +213,10 @@ static VkSubmitInfo2 *add_helpers2(const struct submission *submission,
 }
 
 // A binary semaphore's value is 0, or is ignored. Either way the host cannot ask about it.
-static void will_signal(VkSemaphore semaphore, uint64_t value) {
+static void will_signal(const struct queue *queue, VkSemaphore semaphore, uint64_t value) {
     if (value)
-        gt_layer_will_signal((struct signal){SIGNAL_SEMAPHORE, (uint64_t)semaphore, value});
+        gt_layer_will_signal(queue->device,
+                             (struct signal){SIGNAL_SEMAPHORE, (uint64_t)semaphore, value});
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL QueueSubmit(VkQueue handle, uint32_t count,
@@ -237,7 +246,8 @@ static VKAPI_ATTR VkResult VKAPI_CALL QueueSubmit(VkQueue handle, uint32_t count
              values && values->pSignalSemaphoreValues && j < values->signalSemaphoreValueCount &&
              j < batches[i].signalSemaphoreCount;
              j++)
-            will_signal(batches[i].pSignalSemaphores[j], values->pSignalSemaphoreValues[j]);
+            will_signal(submission.queue, batches[i].pSignalSemaphores[j],
+                        values->pSignalSemaphoreValues[j]);
     }
     return result;
 }
@@ -261,7 +271,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL QueueSubmit2(VkQueue handle, uint32_t coun
     close_submission(&submission, result, fence);
     for (uint32_t i = 0; result == VK_SUCCESS && i < count; i++)
         for (uint32_t j = 0; j < batches[i].signalSemaphoreInfoCount; j++)
-            will_signal(batches[i].pSignalSemaphoreInfos[j].semaphore,
+            will_signal(submission.queue, batches[i].pSignalSemaphoreInfos[j].semaphore,
                         batches[i].pSignalSemaphoreInfos[j].value);
     return result;
 }

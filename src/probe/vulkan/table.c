@@ -1,5 +1,4 @@
 // Finds the layer's struct for a handle. The locks are striped, so threads seldom meet.
-#include "base/hash.h"
 #include "probe/vulkan/layer.h"
 
 enum { STRIPE_COUNT = 64, BUCKETS_PER_STRIPE = 256 };

@@ -1,7 +1,7 @@
 // GPU times, with no barrier, no fence and no submission of the layer's own.
 //
-// One timestamp follows each piece of work, at the bottom of the pipe, and is also the start of the
-// next. So a piece's time is what it added to its queue: overlapping pieces share theirs out, and
+// One timestamp ends each piece of work, once it has finished, and is also the start of the next.
+// So a piece's time is what it added to its queue: overlapping pieces share theirs out, and
 // the times sum to the queue's busy time. Stamps reach the host in one of three ways:
 //
 //     read    the host resets the queries before a submission and reads them after it
@@ -57,9 +57,21 @@ static inline bool wants_stamps(const struct commands *commands) {
                                                                 : GT_WANT_TIMES_LATER);
 }
 
-// Around the command that does a piece of work.
-void gt_layer_stamp_start(struct commands *commands, struct work *work);
-void gt_layer_stamp_end(struct commands *commands, struct work *work);
+// Before the command that does a piece of work. `last_stamp` is one just taken, or NO_STAMP.
+void gt_layer_stamp_start(struct commands *commands, struct work *work, uint32_t last_stamp);
+uint32_t gt_layer_stamp_end(struct commands *commands);
+
+// Ends the time of the latest piece of work, where that is still open, and returns the stamp. Call
+// it before any command that takes time on the GPU.
+static inline uint32_t close_work(struct commands *commands) {
+    return commands->now.open_work == NO_STAMP ? NO_STAMP : gt_layer_stamp_end(commands);
+}
+
+// Before a command whose time is no piece of work's.
+static inline void leave_gap(struct commands *commands) {
+    close_work(commands);
+    commands->now.is_drained = false;
+}
 
 // After a secondary has been executed, and its works have been appended from `first_work` on.
 void gt_layer_take_stamps(struct commands *commands, const struct commands *secondary,
@@ -94,6 +106,9 @@ void gt_layer_cancel(struct queue *queue, uint64_t link);
 
 // Records the times that have arrived. Never waits.
 void gt_layer_collect(struct device *device);
+
+// The same for a thread that is waiting anyway, so that it costs the program nothing.
+void gt_layer_collect_while_idle(struct device *device);
 
 // The GPU is done with a command buffer: records its times and takes back its slots.
 void gt_layer_retire(struct commands *commands);

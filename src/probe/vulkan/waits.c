@@ -34,7 +34,13 @@ static _Thread_local struct thread {
     uint32_t latest_count, queue;
     bool has_work, is_settled; // a wait point has covered that work
     uint64_t first_miss_ns;    // of a poll for it
+    bool is_tidying;           // wgpu's next poll is the one that ends each of its submissions
     struct spin spin;
+    // A busy spin on the latest work is begun as a wait, so that a hang shows and so that the stack
+    // is taken while the host has nothing better to do. Its time is 0 where there is none.
+    uint32_t sleepless_misses;
+    uint64_t last_miss_ns;
+    struct gt_rec_wait busy_spin;
 } thread;
 
 void gt_layer_waits_forked(void) {
@@ -46,7 +52,14 @@ void gt_layer_submitted(uint32_t queue, bool has_work) {
         thread = (struct thread){.queue = queue, .has_work = true};
 }
 
-void gt_layer_will_signal(struct signal signal) {
+void gt_layer_will_signal(struct device *device, struct signal signal) {
+    if (device->is_wgpu && signal.kind == SIGNAL_SEMAPHORE) {
+        pthread_mutex_lock(&device->lock);
+        device->latest_semaphore = signal;
+        pthread_mutex_unlock(&device->lock);
+        thread.is_tidying = true;
+        return;
+    }
     if (!signal.kind || !thread.has_work)
         return;
     uint32_t at = 0;
@@ -139,7 +152,25 @@ static bool has_spun_on(struct signal signal) {
            (thread.spin.has_timed_out || thread.spin.miss_count >= SPIN_MISSES);
 }
 
+void gt_layer_drop_busy_spin(void) {
+    if (thread.busy_spin.time_ns)
+        gt_wait_cancel(&thread.busy_spin);
+    thread.busy_spin.time_ns = thread.sleepless_misses = 0;
+}
+
+static void missed_latest(uint32_t name, uint64_t now_ns) {
+    thread.first_miss_ns = thread.first_miss_ns ? thread.first_miss_ns : now_ns;
+    if (now_ns - thread.last_miss_ns < SLEEPLESS_GAP_NS &&
+        ++thread.sleepless_misses == SPIN_MISSES) {
+        thread.busy_spin = (struct gt_rec_wait){
+            .name = name, .flags = GT_WAIT_POLLED | GT_WAIT_STALLED, .queue = thread.queue};
+        gt_wait_begin(&thread.busy_spin);
+    }
+    thread.last_miss_ns = now_ns;
+}
+
 void gt_layer_end_spin(void) {
+    gt_layer_drop_busy_spin();
     struct spin spin = thread.spin;
     thread.spin = (struct spin){0};
     if (spin.may_be_over) // it is recorded late, but at its true length
@@ -147,11 +178,11 @@ void gt_layer_end_spin(void) {
                        gt_now_ns() - (spin.last_miss_ns - spin.first_miss_ns));
 }
 
-static void missed(struct device *device, struct signal signal, bool is_own_latest) {
+static void missed(struct device *device, struct signal signal, bool is_own_latest, uint32_t name) {
     struct spin *spin = &thread.spin;
     uint64_t now_ns = gt_now_ns(), gap_ns = now_ns - spin->last_miss_ns;
-    if (is_own_latest && !thread.first_miss_ns)
-        thread.first_miss_ns = now_ns;
+    if (is_own_latest && !thread.is_settled)
+        missed_latest(name, now_ns);
     // Once it is a spin, losing the processor for a while does not end it.
     if (!has_spun_on(signal) &&
         (!is_spinning_on(signal) || gap_ns > (thread.has_work ? SPIN_GAP_NS : SLEEPLESS_GAP_NS)))
@@ -159,34 +190,42 @@ static void missed(struct device *device, struct signal signal, bool is_own_late
     spin->on = signal;
     spin->last_miss_ns = now_ns;
     spin->may_be_over = false;
-    if (++spin->miss_count == SPIN_MISSES) // the host has time to spare
-        gt_layer_collect(device);
+    if (++spin->miss_count % SPIN_MISSES == 0)
+        gt_layer_collect_while_idle(device);
 }
 
-// Returns whether this is a wait point, and if so, when the thread first found the work unfinished.
-static bool ends_wait(struct signal signal, uint64_t *first_miss_ns) {
-    bool is_due = is_latest(signal) && !thread.is_settled, has_spun = has_spun_on(signal);
-    *first_miss_ns = has_spun ? thread.spin.first_miss_ns : is_due ? thread.first_miss_ns : 0;
-    if (is_spinning_on(signal))
-        thread.spin = (struct spin){0};
-    return is_due || has_spun;
+// `first_miss_ns` is 0 where the thread did not stall.
+static void count_poll(struct device *device, struct signal signal, uint32_t name,
+                       uint64_t first_miss_ns) {
+    thread.spin = (struct spin){0};
+    mark_seen(device, signal);
+    struct gt_rec_wait wait = thread.busy_spin;
+    if (wait.time_ns && first_miss_ns && is_latest(signal)) {
+        thread.busy_spin.time_ns = 0;
+        wait.time_ns = first_miss_ns;
+        gt_wait_end(&wait);
+    } else {
+        gt_layer_drop_busy_spin();
+        gt_wait_polled(name, is_latest(signal) ? thread.queue : 0, first_miss_ns);
+    }
+    device->finished_waits++;
+    gt_layer_collect(device);
 }
 
 static void found(struct device *device, struct signal signal, uint32_t name) {
-    uint64_t first_miss_ns;
-    if (!ends_wait(signal, &first_miss_ns))
-        return;
-    mark_seen(device, signal);
-    gt_wait_polled(name, is_latest(signal) ? thread.queue : 0, first_miss_ns);
-    device->finished_waits++;
-    gt_layer_collect(device);
+    if (has_spun_on(signal))
+        count_poll(device, signal, name, thread.spin.first_miss_ns);
+    else if (is_latest(signal) && !thread.is_settled)
+        count_poll(device, signal, name, thread.first_miss_ns);
+    else if (is_spinning_on(signal))
+        thread.spin = (struct spin){0};
 }
 
 static void polled(struct device *device, struct signal signal, bool is_finished, uint32_t name) {
     if (is_finished)
         found(device, signal, name);
     else
-        missed(device, signal, is_latest(signal));
+        missed(device, signal, is_latest(signal), name);
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL GetFenceStatus(VkDevice handle, VkFence fence) {
@@ -207,6 +246,22 @@ static VKAPI_ATTR VkResult VKAPI_CALL GetEventStatus(VkDevice handle, VkEvent ev
     return result;
 }
 
+// wgpu polls at the end of every submission, only to free what it can. A program's own polls come
+// later and often from a helper thread, so there the device's latest work stands for the thread's.
+static void polled_by_wgpu(struct device *device, struct signal reached, uint32_t name) {
+    pthread_mutex_lock(&device->lock);
+    struct signal latest = device->latest_semaphore;
+    pthread_mutex_unlock(&device->lock);
+    bool is_tidying = thread.is_tidying;
+    thread.is_tidying = false;
+    if (is_tidying || latest.handle != reached.handle)
+        return;
+    if (reached.value < latest.value)
+        missed(device, latest, false, name);
+    else if (!was_seen(device, latest))
+        count_poll(device, latest, name, has_spun_on(latest) ? thread.spin.first_miss_ns : 0);
+}
+
 // The call does not say which value the thread is waiting for.
 static VKAPI_ATTR VkResult VKAPI_CALL GetSemaphoreCounterValue(VkDevice handle,
                                                                VkSemaphore semaphore,
@@ -216,12 +271,17 @@ static VKAPI_ATTR VkResult VKAPI_CALL GetSemaphoreCounterValue(VkDevice handle,
     if (result != VK_SUCCESS)
         return result;
     struct signal reached = {SIGNAL_SEMAPHORE, (uint64_t)semaphore, *value};
+    uint32_t name = NAME_ID("vkGetSemaphoreCounterValue");
+    if (device->is_wgpu) {
+        polled_by_wgpu(device, reached, name);
+        return result;
+    }
     bool is_own = latest_signal(reached.kind, reached.handle);
     bool has_moved = has_spun_on(reached) && *value != thread.spin.on.value;
     if (is_latest(reached) || (has_moved && !is_own)) {
-        found(device, reached, NAME_ID("vkGetSemaphoreCounterValue"));
+        found(device, reached, name);
     } else {
-        missed(device, reached, is_own);
+        missed(device, reached, is_own, name);
         thread.spin.may_be_over = has_moved;
     }
     return result;
@@ -230,8 +290,9 @@ static VKAPI_ATTR VkResult VKAPI_CALL GetSemaphoreCounterValue(VkDevice handle,
 // ---- Calls that may block ----
 
 static void begin_wait(struct device *device, struct gt_rec_wait *wait) {
-    if (wait->flags & GT_WAIT_STALLED) // the host has time to spare
-        gt_layer_collect(device);
+    gt_layer_drop_busy_spin();
+    if (wait->flags & GT_WAIT_STALLED)
+        gt_layer_collect_while_idle(device);
     gt_wait_begin(wait);
 }
 
@@ -370,9 +431,11 @@ static VKAPI_ATTR VkResult VKAPI_CALL GetQueryPoolResults(VkDevice handle, VkQue
     else
         signal.handle = ~signal.handle; // other queries of the pool are other work
     bool may_block = flags & VK_QUERY_RESULT_WAIT_BIT;
+    VkQueryResultFlags at_once =
+        may_block ? flags & ~(VK_QUERY_RESULT_WAIT_BIT | VK_QUERY_RESULT_PARTIAL_BIT) : flags;
     struct gt_rec_wait wait = {.name = name, .queue = is_latest(signal) ? thread.queue : 0};
     VkResult result = device->next.GetQueryPoolResults(handle, pool, first, count, size_bytes, data,
-                                                       stride, flags & ~VK_QUERY_RESULT_WAIT_BIT);
+                                                       stride, at_once);
     if (result != VK_NOT_READY || !may_block) {
         if (result >= 0)
             polled(device, signal, result == VK_SUCCESS, name);

@@ -5,6 +5,7 @@
 static inline struct work *begin(struct commands *commands, enum gt_work_kind kind,
                                  uint32_t subject, uint64_t size_bytes) {
     struct contents *now = &commands->now;
+    uint32_t last_stamp = close_work(commands);
     if (!HAS_ROOM(&commands->works, 1)) {
         now->is_uncounted = true;
         return NULL;
@@ -20,21 +21,21 @@ static inline struct work *begin(struct commands *commands, enum gt_work_kind ki
     if (kind != GT_WORK_PASS)
         now->is_suspended = false; // or the program could not have recorded this
     if (wants_stamps(commands) && !now->is_suspended)
-        gt_layer_stamp_start(commands, work);
+        gt_layer_stamp_start(commands, work, last_stamp);
+    now->is_drained = false;
     return work;
 }
 
 static inline void end(struct commands *commands, struct work *work) {
-    commands->now.last_stamp = NO_STAMP;
-    if (work && work->start_stamp != NO_STAMP)
-        gt_layer_stamp_end(commands, work);
+    if (work && work->start_stamp < LOST_STAMP)
+        commands->now.open_work = (uint32_t)(work - commands->works.items);
 }
 
 // ---- Dispatches ----
 
 static VKAPI_ATTR void VKAPI_CALL CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point,
                                                   VkPipeline pipeline) {
-    struct commands *commands = gt_layer_commands_of(handle);
+    struct commands *commands = commands_of(handle);
     if (point == VK_PIPELINE_BIND_POINT_COMPUTE && pipeline != commands->now.bound) {
         commands->now.bound = pipeline;
         commands->now.kernel.id = 0;
@@ -45,7 +46,7 @@ static VKAPI_ATTR void VKAPI_CALL CmdBindPipeline(VkCommandBuffer handle, VkPipe
 static VKAPI_ATTR void VKAPI_CALL CmdBindShadersEXT(VkCommandBuffer handle, uint32_t count,
                                                     const VkShaderStageFlagBits *stages,
                                                     const VkShaderEXT *shaders) {
-    struct commands *commands = gt_layer_commands_of(handle);
+    struct commands *commands = commands_of(handle);
     for (uint32_t i = 0; i < count; i++)
         if (stages[i] == VK_SHADER_STAGE_COMPUTE_BIT) {
             commands->now.bound = VK_NULL_HANDLE;
@@ -58,7 +59,7 @@ static inline struct work *begin_dispatch(struct commands *commands, uint32_t x,
                                           uint32_t z) {
     struct contents *now = &commands->now;
     if (!now->kernel.id)
-        now->kernel = gt_layer_kernel_of(commands->device, now->bound);
+        now->kernel = gt_layer_bound_kernel(commands);
     now->dispatch_count++;
     struct work *work = begin(commands, GT_WORK_KERNEL, now->kernel.id, 0);
     if (work) {
@@ -74,7 +75,7 @@ static inline struct work *begin_dispatch(struct commands *commands, uint32_t x,
 // Defines the hook for a command that is one piece of work. `beginning` may use `commands`.
 #define WORK(name, beginning, parameters, arguments)                                               \
     static VKAPI_ATTR void VKAPI_CALL name parameters {                                            \
-        struct commands *commands = gt_layer_commands_of(handle);                                  \
+        struct commands *commands = commands_of(handle);                                           \
         struct work *work = beginning;                                                             \
         commands->device->next.name arguments;                                                     \
         end(commands, work);                                                                       \
@@ -168,19 +169,18 @@ TRANSFER(CmdClearDepthStencilImage, GT_WORK_FILL, 0,
 
 // ---- Render passes are timed whole, from outside, where multiview cannot multiply a query ----
 
-static struct commands *begin_pass(VkCommandBuffer handle, VkRenderingFlags flags) {
-    struct commands *commands = gt_layer_commands_of(handle);
+static void begin_pass(struct commands *commands, VkRenderingFlags flags) {
     struct contents *now = &commands->now;
-    if (flags & VK_RENDERING_SUSPENDING_BIT && !(flags & VK_RENDERING_RESUMING_BIT))
+    if (flags & VK_RENDERING_SUSPENDING_BIT && !(flags & VK_RENDERING_RESUMING_BIT)) {
+        close_work(commands);
         gt_layer_copy_stamps(commands); // the last chance, should the command buffer end suspended
+    }
     now->is_suspended = flags & (VK_RENDERING_SUSPENDING_BIT | VK_RENDERING_RESUMING_BIT);
     now->open_pass = NO_STAMP;
     if (!(flags & VK_RENDERING_RESUMING_BIT) &&
         begin(commands, GT_WORK_PASS, NAME_ID("render pass"), 0))
         now->open_pass = commands->works.count - 1;
     now->is_suspended = flags & VK_RENDERING_SUSPENDING_BIT;
-    now->last_stamp = NO_STAMP;
-    return commands;
 }
 
 static void end_pass(struct commands *commands) {
@@ -189,40 +189,38 @@ static void end_pass(struct commands *commands) {
     commands->now.open_pass = NO_STAMP;
 }
 
-#define BEGINS_PASS(name, flags, parameters, arguments)                                            \
+// Each defines the hook for a command with one thing to do, which may use `commands`.
+#define FIRST(name, action, parameters, arguments)                                                 \
     static VKAPI_ATTR void VKAPI_CALL name parameters {                                            \
-        begin_pass(handle, flags)->device->next.name arguments;                                    \
+        struct commands *commands = commands_of(handle);                                           \
+        action;                                                                                    \
+        commands->device->next.name arguments;                                                     \
     }
 
-// Defines the hook for a command that needs only an afterthought, which may use `commands`.
-#define THEN(name, afterthought, parameters, arguments)                                            \
+#define THEN(name, action, parameters, arguments)                                                  \
     static VKAPI_ATTR void VKAPI_CALL name parameters {                                            \
-        struct commands *commands = gt_layer_commands_of(handle);                                  \
+        struct commands *commands = commands_of(handle);                                           \
         commands->device->next.name arguments;                                                     \
-        afterthought;                                                                              \
+        action;                                                                                    \
     }
 
 // clang-format off
-BEGINS_PASS(CmdBeginRenderPass, 0,
-            (VkCommandBuffer handle, const VkRenderPassBeginInfo *info, VkSubpassContents contents),
-            (handle, info, contents))
-BEGINS_PASS(CmdBeginRenderPass2, 0,
-            (VkCommandBuffer handle, const VkRenderPassBeginInfo *info,
-             const VkSubpassBeginInfo *subpass),
-            (handle, info, subpass))
-BEGINS_PASS(CmdBeginRendering, info->flags,
-            (VkCommandBuffer handle, const VkRenderingInfo *info), (handle, info))
+FIRST(CmdBeginRenderPass, begin_pass(commands, 0),
+      (VkCommandBuffer handle, const VkRenderPassBeginInfo *info, VkSubpassContents contents),
+      (handle, info, contents))
+FIRST(CmdBeginRenderPass2, begin_pass(commands, 0),
+      (VkCommandBuffer handle, const VkRenderPassBeginInfo *info,
+       const VkSubpassBeginInfo *subpass),
+      (handle, info, subpass))
+FIRST(CmdBeginRendering, begin_pass(commands, info->flags),
+      (VkCommandBuffer handle, const VkRenderingInfo *info), (handle, info))
 THEN(CmdEndRenderPass, end_pass(commands), (VkCommandBuffer handle), (handle))
 THEN(CmdEndRenderPass2, end_pass(commands),
      (VkCommandBuffer handle, const VkSubpassEndInfo *info), (handle, info))
 THEN(CmdEndRendering, end_pass(commands), (VkCommandBuffer handle), (handle))
 // clang-format on
 
-// ---- Commands whose time must not be charged to the next piece of work ----
-
-static void leave_gap(struct commands *commands) {
-    commands->now.last_stamp = NO_STAMP;
-}
+// ---- Commands whose time must not be charged to a piece of work ----
 
 static void note_generated(struct commands *commands) {
     leave_gap(commands);
@@ -230,39 +228,69 @@ static void note_generated(struct commands *commands) {
 }
 
 // clang-format off
-THEN(CmdWaitEvents, leave_gap(commands),
-     (VkCommandBuffer handle, uint32_t count, const VkEvent *events, VkPipelineStageFlags from,
-      VkPipelineStageFlags to, uint32_t memory_count, const VkMemoryBarrier *memory,
-      uint32_t buffer_count, const VkBufferMemoryBarrier *buffers, uint32_t image_count,
-      const VkImageMemoryBarrier *images),
-     (handle, count, events, from, to, memory_count, memory, buffer_count, buffers, image_count,
-      images))
-THEN(CmdWaitEvents2, leave_gap(commands),
-     (VkCommandBuffer handle, uint32_t count, const VkEvent *events, const VkDependencyInfo *infos),
-     (handle, count, events, infos))
-THEN(CmdCopyQueryPoolResults, leave_gap(commands),
-     (VkCommandBuffer handle, VkQueryPool pool, uint32_t first, uint32_t count, VkBuffer to,
-      VkDeviceSize offset, VkDeviceSize stride, VkQueryResultFlags flags),
-     (handle, pool, first, count, to, offset, stride, flags))
-THEN(CmdExecuteGeneratedCommandsEXT, note_generated(commands),
-     (VkCommandBuffer handle, VkBool32 is_preprocessed, const VkGeneratedCommandsInfoEXT *info),
-     (handle, is_preprocessed, info))
+FIRST(CmdWaitEvents, leave_gap(commands),
+      (VkCommandBuffer handle, uint32_t count, const VkEvent *events, VkPipelineStageFlags from,
+       VkPipelineStageFlags to, uint32_t memory_count, const VkMemoryBarrier *memory,
+       uint32_t buffer_count, const VkBufferMemoryBarrier *buffers, uint32_t image_count,
+       const VkImageMemoryBarrier *images),
+      (handle, count, events, from, to, memory_count, memory, buffer_count, buffers, image_count,
+       images))
+FIRST(CmdWaitEvents2, leave_gap(commands),
+      (VkCommandBuffer handle, uint32_t count, const VkEvent *events, const VkDependencyInfo *infos),
+      (handle, count, events, infos))
+FIRST(CmdCopyQueryPoolResults, leave_gap(commands),
+      (VkCommandBuffer handle, VkQueryPool pool, uint32_t first, uint32_t count, VkBuffer to,
+       VkDeviceSize offset, VkDeviceSize stride, VkQueryResultFlags flags),
+      (handle, pool, first, count, to, offset, stride, flags))
+FIRST(CmdExecuteGeneratedCommandsEXT, note_generated(commands),
+      (VkCommandBuffer handle, VkBool32 is_preprocessed, const VkGeneratedCommandsInfoEXT *info),
+      (handle, is_preprocessed, info))
 
 typedef const VkStridedDeviceAddressRegionKHR *shader_table;
 
-THEN(CmdTraceRaysKHR, leave_gap(commands),
-     (VkCommandBuffer handle, shader_table rays, shader_table misses, shader_table hits,
-      shader_table callables, uint32_t x, uint32_t y, uint32_t z),
-     (handle, rays, misses, hits, callables, x, y, z))
-THEN(CmdTraceRaysIndirectKHR, leave_gap(commands),
-     (VkCommandBuffer handle, shader_table rays, shader_table misses, shader_table hits,
-      shader_table callables, VkDeviceAddress size),
-     (handle, rays, misses, hits, callables, size))
-THEN(CmdBuildAccelerationStructuresKHR, leave_gap(commands),
-     (VkCommandBuffer handle, uint32_t count,
-      const VkAccelerationStructureBuildGeometryInfoKHR *infos,
-      const VkAccelerationStructureBuildRangeInfoKHR *const *ranges),
-     (handle, count, infos, ranges))
+FIRST(CmdTraceRaysKHR, leave_gap(commands),
+      (VkCommandBuffer handle, shader_table rays, shader_table misses, shader_table hits,
+       shader_table callables, uint32_t x, uint32_t y, uint32_t z),
+      (handle, rays, misses, hits, callables, x, y, z))
+FIRST(CmdTraceRaysIndirectKHR, leave_gap(commands),
+      (VkCommandBuffer handle, shader_table rays, shader_table misses, shader_table hits,
+       shader_table callables, VkDeviceAddress size),
+      (handle, rays, misses, hits, callables, size))
+FIRST(CmdBuildAccelerationStructuresKHR, leave_gap(commands),
+      (VkCommandBuffer handle, uint32_t count,
+       const VkAccelerationStructureBuildGeometryInfoKHR *infos,
+       const VkAccelerationStructureBuildRangeInfoKHR *const *ranges),
+      (handle, count, infos, ranges))
+// clang-format on
+
+// ---- Barriers ----
+
+static void note_barrier(struct commands *commands, VkPipelineStageFlags2 waits_for) {
+    if (commands->now.open_work == NO_STAMP)
+        return;
+    if (commands->works.items[commands->now.open_work].kind == GT_WORK_KERNEL &&
+        waits_for & (VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_ALL_COMMANDS_BIT))
+        commands->now.is_drained = true;
+}
+
+static void note_barrier2(struct commands *commands, const VkDependencyInfo *info) {
+    for (uint32_t i = 0; i < info->memoryBarrierCount; i++)
+        note_barrier(commands, info->pMemoryBarriers[i].srcStageMask);
+    for (uint32_t i = 0; i < info->bufferMemoryBarrierCount; i++)
+        note_barrier(commands, info->pBufferMemoryBarriers[i].srcStageMask);
+    for (uint32_t i = 0; i < info->imageMemoryBarrierCount; i++)
+        note_barrier(commands, info->pImageMemoryBarriers[i].srcStageMask);
+}
+
+// clang-format off
+FIRST(CmdPipelineBarrier, note_barrier(commands, from),
+      (VkCommandBuffer handle, VkPipelineStageFlags from, VkPipelineStageFlags to,
+       VkDependencyFlags flags, uint32_t memory_count, const VkMemoryBarrier *memory,
+       uint32_t buffer_count, const VkBufferMemoryBarrier *buffers, uint32_t image_count,
+       const VkImageMemoryBarrier *images),
+      (handle, from, to, flags, memory_count, memory, buffer_count, buffers, image_count, images))
+FIRST(CmdPipelineBarrier2, note_barrier2(commands, info),
+      (VkCommandBuffer handle, const VkDependencyInfo *info), (handle, info))
 // clang-format on
 
 // ---- What the host may poll to see that a command buffer has finished ----
@@ -272,22 +300,23 @@ static void note_event(struct commands *commands, VkEvent event) {
 }
 
 static void note_query(struct commands *commands, VkQueryPool pool, uint32_t query) {
+    close_work(commands);
     commands->now.last_query = (struct signal){SIGNAL_QUERY, (uint64_t)pool, query};
 }
 
 // clang-format off
-THEN(CmdSetEvent, note_event(commands, event),
-     (VkCommandBuffer handle, VkEvent event, VkPipelineStageFlags stages), (handle, event, stages))
-THEN(CmdSetEvent2, note_event(commands, event),
-     (VkCommandBuffer handle, VkEvent event, const VkDependencyInfo *info), (handle, event, info))
-THEN(CmdWriteTimestamp, note_query(commands, pool, query),
-     (VkCommandBuffer handle, VkPipelineStageFlagBits stage, VkQueryPool pool, uint32_t query),
-     (handle, stage, pool, query))
-THEN(CmdWriteTimestamp2, note_query(commands, pool, query),
-     (VkCommandBuffer handle, VkPipelineStageFlags2 stage, VkQueryPool pool, uint32_t query),
-     (handle, stage, pool, query))
-THEN(CmdEndQuery, note_query(commands, pool, query),
-     (VkCommandBuffer handle, VkQueryPool pool, uint32_t query), (handle, pool, query))
+FIRST(CmdSetEvent, note_event(commands, event),
+      (VkCommandBuffer handle, VkEvent event, VkPipelineStageFlags stages), (handle, event, stages))
+FIRST(CmdSetEvent2, note_event(commands, event),
+      (VkCommandBuffer handle, VkEvent event, const VkDependencyInfo *info), (handle, event, info))
+FIRST(CmdWriteTimestamp, note_query(commands, pool, query),
+      (VkCommandBuffer handle, VkPipelineStageFlagBits stage, VkQueryPool pool, uint32_t query),
+      (handle, stage, pool, query))
+FIRST(CmdWriteTimestamp2, note_query(commands, pool, query),
+      (VkCommandBuffer handle, VkPipelineStageFlags2 stage, VkQueryPool pool, uint32_t query),
+      (handle, stage, pool, query))
+FIRST(CmdEndQuery, note_query(commands, pool, query),
+      (VkCommandBuffer handle, VkQueryPool pool, uint32_t query), (handle, pool, query))
 
 const struct hook gt_layer_work_hooks[] = {
     HOOK(CmdBindPipeline), HOOK(CmdBindShadersEXT), HOOK(CmdDispatch), HOOK(CmdDispatchBase),
@@ -301,5 +330,5 @@ const struct hook gt_layer_work_hooks[] = {
     HOOK(CmdCopyQueryPoolResults), HOOK(CmdExecuteGeneratedCommandsEXT), HOOK(CmdTraceRaysKHR),
     HOOK(CmdTraceRaysIndirectKHR), HOOK(CmdBuildAccelerationStructuresKHR), HOOK(CmdSetEvent),
     HOOK(CmdSetEvent2), HOOK(CmdWriteTimestamp), HOOK(CmdWriteTimestamp2), HOOK(CmdEndQuery),
-    {NULL, NULL}};
+    HOOK(CmdPipelineBarrier), HOOK(CmdPipelineBarrier2), {NULL, NULL}};
 // clang-format on
