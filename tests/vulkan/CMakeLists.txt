@@ -1,0 +1,16 @@
+if(NOT GT_HAVE_VULKAN)
+  return()
+endif()
+
+add_executable(vulkan_scenarios scenario.c scenarios_work.c scenarios_waits.c scenarios_lives.c)
+target_link_libraries(vulkan_scenarios PRIVATE gt_vk Threads::Threads)
+gt_embed_shader(vulkan_scenarios count_shader count.comp)
+
+add_library(odd_gpu MODULE odd_gpu.c)
+target_link_libraries(odd_gpu PRIVATE gt_vulkan_headers)
+configure_file(odd_gpu.json ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/odd_gpu.json COPYONLY)
+
+gt_unit_tests(gt_vulkan_headers)
+target_sources(test_spirv PRIVATE ${PROJECT_SOURCE_DIR}/src/probe/vulkan/spirv.c
+                                  ${PROJECT_SOURCE_DIR}/src/probe/vulkan/table.c)
+gt_embed_shader(test_spirv built_in_shader count.comp)

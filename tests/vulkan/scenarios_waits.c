@@ -1,0 +1,270 @@
+// Ways to wait. Work behind the gate is certain to be unfinished.
+#include "scenario.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MISSES = 200, STALL_US = 300000, PAUSE_US = 500 };
+
+static VkResult wait_fence(struct scene *scene, VkFence fence, uint64_t timeout_ns) {
+    return scene->vk.WaitForFences(scene->vk.device, 1, &fence, VK_TRUE, timeout_ns);
+}
+
+static VkResult wait_progress(struct scene *scene, uint64_t value, uint64_t timeout_ns) {
+    VkSemaphoreWaitInfo info = {
+        VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, NULL, 0, 1, &scene->progress, &value};
+    return GT_VK_FIND(&scene->vk, vkWaitSemaphores)(scene->vk.device, &info, timeout_ns);
+}
+
+static uint64_t progress(struct scene *scene) {
+    uint64_t value;
+    MUST(GT_VK_FIND(&scene->vk, vkGetSemaphoreCounterValue)(scene->vk.device, scene->progress,
+                                                            &value));
+    return value;
+}
+
+static bool is_signalled(struct scene *scene) {
+    return scene->vk.GetFenceStatus(scene->vk.device, scene->vk.fence) == VK_SUCCESS;
+}
+
+// The glances are from a thread with no work, and far apart, so they are no wait point.
+static void *watch_fence(void *scene) {
+    while (!is_signalled(scene))
+        usleep(PAUSE_US);
+    return NULL;
+}
+
+static void *open_gate_later(void *scene) {
+    usleep(STALL_US);
+    open_gate(scene);
+    return NULL;
+}
+
+static pthread_t start(void *(*function)(void *), struct scene *scene) {
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, function, scene));
+    return thread;
+}
+
+static void let_finish(struct scene *scene) {
+    pthread_join(start(watch_fence, scene), NULL);
+}
+
+static void submit_held(struct scene *scene) {
+    submit_gated(scene, one_dispatch(scene, ONCE), scene->vk.fence, 1);
+}
+
+static void fence_stalls(struct scene *scene) {
+    submit_held(scene);
+    pthread_t opener = start(open_gate_later, scene);
+    MUST(wait_fence(scene, scene->vk.fence, UINT64_MAX));
+    MUST(wait_fence(scene, scene->vk.fence, UINT64_MAX));
+    MUST(!is_signalled(scene));
+    pthread_join(opener, NULL);
+}
+
+static void semaphore_stalls(struct scene *scene) {
+    submit_gated(scene, one_dispatch(scene, ONCE), VK_NULL_HANDLE, 1);
+    pthread_t opener = start(open_gate_later, scene);
+    MUST(wait_progress(scene, 1, UINT64_MAX));
+    MUST(wait_progress(scene, 1, UINT64_MAX));
+    pthread_join(opener, NULL);
+}
+
+static void fence_finished(struct scene *scene) {
+    submit(scene, one_dispatch(scene, ONCE), scene->vk.fence);
+    let_finish(scene);
+    MUST(wait_fence(scene, scene->vk.fence, UINT64_MAX));
+}
+
+static void poll_finished(struct scene *scene) {
+    submit(scene, one_dispatch(scene, ONCE), scene->vk.fence);
+    let_finish(scene);
+    MUST(!is_signalled(scene));
+    MUST(!is_signalled(scene));
+    MUST(wait_fence(scene, scene->vk.fence, UINT64_MAX));
+}
+
+static void syncs(struct scene *scene) {
+    submit(scene, one_dispatch(scene, ONCE), scene->vk.fence);
+    MUST(scene->vk.QueueWaitIdle(scene->vk.queues[0].handle));
+    MUST(!is_signalled(scene));
+    MUST(scene->vk.DeviceWaitIdle(scene->vk.device));
+}
+
+static void spin(struct scene *scene, bool (*is_ready)(struct scene *)) {
+    for (int i = 0; i < MISSES; i++)
+        MUST(is_ready(scene));
+    open_gate(scene);
+    while (!is_ready(scene))
+        continue;
+}
+
+static bool fence_at_once(struct scene *scene) {
+    return wait_fence(scene, scene->vk.fence, 0) == VK_SUCCESS;
+}
+
+static bool fence_in_a_moment(struct scene *scene) {
+    return wait_fence(scene, scene->vk.fence, 1000) == VK_SUCCESS;
+}
+
+static bool semaphore_at_once(struct scene *scene) {
+    return wait_progress(scene, 1, 0) == VK_SUCCESS;
+}
+
+static bool has_progressed(struct scene *scene) {
+    return progress(scene) >= 1;
+}
+
+// The number picks the call. The wait afterwards shows validation that the work is over.
+static void spins(struct scene *scene) {
+    bool (*const calls[])(struct scene *) = {is_signalled, fence_at_once, fence_in_a_moment,
+                                             semaphore_at_once, has_progressed};
+    bool is_on_fence = scene->number < 3;
+    submit_gated(scene, one_dispatch(scene, ONCE), is_on_fence ? scene->vk.fence : VK_NULL_HANDLE,
+                 1);
+    spin(scene, calls[scene->number]);
+    MUST(is_on_fence ? wait_fence(scene, scene->vk.fence, UINT64_MAX)
+                     : wait_progress(scene, 1, UINT64_MAX));
+}
+
+// As llama.cpp does it: the fence comes with a later, empty submission.
+static void spin_after_empty_submit(struct scene *scene) {
+    submit_gated(scene, one_dispatch(scene, ONCE), VK_NULL_HANDLE, 0);
+    MUST(scene->vk.QueueSubmit(scene->vk.queues[0].handle, 0, NULL, scene->vk.fence));
+    spin(scene, is_signalled);
+}
+
+// The thread spins on its last work but one, and then drains the queue.
+static void spin_on_older(struct scene *scene) {
+    submit_held(scene);
+    scene->gate_value++;
+    submit_gated(scene, one_dispatch(scene, ONCE), VK_NULL_HANDLE, 2);
+    scene->gate_value--;
+    spin(scene, scene->number ? has_progressed : is_signalled);
+    open_gate(scene);
+    MUST(scene->vk.QueueWaitIdle(scene->vk.queues[0].handle));
+}
+
+static void spin_on_event(struct scene *scene) {
+    const struct gt_vk *vk = &scene->vk;
+    VkEvent event;
+    VkEventCreateInfo info = {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO};
+    MUST(GT_VK_FIND(vk, vkCreateEvent)(vk->device, &info, NULL, &event));
+    VkCommandBuffer commands = begin(scene, ONCE);
+    dispatch(scene, commands, &scene->light);
+    GT_VK_FIND(vk, vkCmdSetEvent)(commands, event, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
+    submit_gated(scene, end(scene, commands), vk->fence, 0);
+    PFN_vkGetEventStatus status = GT_VK_FIND(vk, vkGetEventStatus);
+    MUST(status(vk->device, event) == VK_EVENT_SET);
+    open_gate(scene);
+    while (status(vk->device, event) != VK_EVENT_SET)
+        continue;
+    let_finish(scene);
+    GT_VK_FIND(vk, vkDestroyEvent)(vk->device, event, NULL);
+}
+
+// The program has timestamps of its own, and waits only by reading them.
+static void own_queries(struct scene *scene) {
+    const struct gt_vk *vk = &scene->vk;
+    struct gt_vk_timer timer;
+    double times_ns[2];
+    MUST(gt_vk_timer_create(vk, 2, &timer, NULL));
+    VkCommandBuffer commands = begin(scene, ONCE);
+    gt_vk_timer_reset(vk, commands, &timer);
+    gt_vk_timer_stamp(vk, commands, &timer, 0);
+    dispatch(scene, commands, &scene->heavy);
+    gt_vk_timer_stamp(vk, commands, &timer, 1);
+    submit(scene, end(scene, commands), vk->fence);
+    let_finish(scene);
+    MUST(gt_vk_timer_read(vk, &timer, 2, times_ns, NULL));
+    MUST(gt_vk_timer_read(vk, &timer, 2, times_ns, NULL));
+    printf("own_ns %.0f\n", times_ns[1]);
+    gt_vk_timer_destroy(vk, &timer);
+}
+
+static atomic_bool is_watching;
+
+static void *watch_until_told(void *scene) {
+    while (is_watching) {
+        is_signalled(scene);
+        progress(scene);
+        usleep(PAUSE_US);
+    }
+    return NULL;
+}
+
+// Each step's one wait point is a poll, a poll and then a wait, or a wait, as luck has it.
+// Meanwhile an allocator and a watchdog glance at older work.
+static void glances(struct scene *scene) {
+    const struct gt_vk *vk = &scene->vk;
+    VkFence latest = make_fence(scene), older = make_fence(scene);
+    submit_held(scene);
+    open_gate(scene);
+    is_watching = true;
+    pthread_t watchdog = start(watch_until_told, scene);
+    for (int step = 0; step < 20; step++) {
+        submit(scene, one_dispatch(scene, ONCE), older);
+        submit(scene, one_dispatch(scene, ONCE), latest);
+        usleep(step * 20);
+        for (int i = 0; i < 4; i++)
+            vk->GetFenceStatus(vk->device, older);
+        if (step % 3 == 0 || vk->GetFenceStatus(vk->device, latest) != VK_SUCCESS || step % 3 == 1)
+            MUST(wait_fence(scene, latest, UINT64_MAX));
+        vk->GetFenceStatus(vk->device, older);
+        MUST(vk->ResetFences(vk->device, 2, (VkFence[]){latest, older}));
+    }
+    is_watching = false;
+    pthread_join(watchdog, NULL);
+    vk->DestroyFence(vk->device, latest, NULL);
+    vk->DestroyFence(vk->device, older, NULL);
+}
+
+// Much is recorded and submitted while the first submission waits for a signal still to come.
+static void wait_before_signal(struct scene *scene) {
+    submit_gated(scene, one_dispatch(scene, ONCE), VK_NULL_HANDLE, 0);
+    for (int i = 0; i < 20; i++)
+        submit(scene, one_dispatch(scene, i % 2 ? ONCE : SIMULTANEOUS), VK_NULL_HANDLE);
+    open_gate(scene);
+    run(scene, one_dispatch(scene, ONCE));
+}
+
+static void hangs(struct scene *scene) {
+    run(scene, one_dispatch(scene, ONCE));
+    VkCommandBuffer commands = begin(scene, ONCE);
+    dispatch(scene, commands, &scene->heavy);
+    submit_gated(scene, end(scene, commands), scene->vk.fence, 0);
+    alarm(1);
+    while (scene->number && !is_signalled(scene))
+        continue;
+    wait_fence(scene, scene->vk.fence, UINT64_MAX);
+}
+
+// A spin that the program gives up is no wait, and no hang either.
+static void gives_up(struct scene *scene) {
+    submit_held(scene);
+    for (int i = 0; i < MISSES; i++)
+        MUST(is_signalled(scene));
+    open_gate(scene);
+    let_finish(scene);
+}
+
+const struct scenario wait_scenarios[] = {
+    {"fence_stalls", .run = fence_stalls},
+    {"semaphore_stalls", .run = semaphore_stalls},
+    {"fence_finished", .run = fence_finished},
+    {"poll_finished", .run = poll_finished},
+    {"syncs", .run = syncs},
+    {"spins", .run = spins},
+    {"spin_after_empty_submit", .run = spin_after_empty_submit},
+    {"spin_on_older", .run = spin_on_older},
+    {"spin_on_event", .run = spin_on_event},
+    {"own_queries", .run = own_queries},
+    {"glances", .run = glances},
+    {"wait_before_signal", .run = wait_before_signal},
+    {"gives_up", .run = gives_up},
+    {"hangs", .run = hangs},
+    {.name = NULL},
+};
