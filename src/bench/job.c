@@ -97,7 +97,9 @@ void gt_variant_drop(struct gt_variant *variant, enum gt_standing standing, cons
 
 bool gt_variant_has_timing(const struct gt_job *job, const struct gt_variant *variant,
                            enum gt_timing timing) {
-    return job->device->backend != GT_BACKEND_HOST || timing == GT_TIMING_WALL ||
+    if (timing == GT_TIMING_WALL || job->options.is_untimed)
+        return timing == GT_TIMING_WALL;
+    return job->device->backend != GT_BACKEND_HOST ||
            (timing == GT_TIMING_HOT && variant->call.last_gpu_ns);
 }
 

@@ -58,7 +58,7 @@ static void add_times(struct gt_table *table, const struct gt_job *job,
 
 static void print_times(const struct gt_job *job, FILE *out) {
     const struct gt_column columns[] = {
-        {"variant", false, true},
+        {"variant", false, false},
         {job->device->backend == GT_BACKEND_HOST ? "median" : "cold", true, false},
         {"±", true, false},
         {"mean", true, false},
@@ -84,7 +84,7 @@ static void add_error(struct gt_table *table, double error) {
 
 static void print_checks(const struct gt_job *job, FILE *out) {
     static const struct gt_column columns[] = {
-        {"variant", false, true},   {"check", false, false},    {"error", true, false},
+        {"variant", false, false},  {"check", false, false},    {"error", true, false},
         {"tolerance", true, false}, {"registers", true, false}, {"spills", true, false},
         {"precision", false, true},
     };

@@ -91,7 +91,7 @@ template <class T, int TILE_M, int PANELS> struct wgmma_kernel {
             const packed_half first = load_half(block, 0, matrix.group_shift, lane);
             const packed_half second = load_half(block, 1, matrix.group_shift, lane);
             multiply(sums, weights[0], first, x);
-            if (turn > 0 && lane == 0)
+            if (turn > 0)
                 barrier_arrive(&signals.empty[last_slot]);
             multiply(sums, weights[1], second, x + X_HALF_BYTES / 16);
             last_slot = slot;
@@ -153,7 +153,7 @@ template <class T, int TILE_M, int PANELS> struct wgmma_kernel {
         if (warp == 1 && elect_one()) {
 #pragma unroll
             for (int i = 0; i < GT_QMM_MAX_STAGES; i++)
-                barrier_init(&signals.empty[i], WARPS);
+                barrier_init(&signals.empty[i], WARPS * 32); // every reader speaks for itself
             barrier_init(&signals.inbox, 1);
             publish_barriers();
         }

@@ -30,12 +30,21 @@ int gt_vulkan_open_with_features(struct gt_vk *vk, const char *which,
                                  struct gt_vulkan_features *features, struct gt_error *error) {
     struct matrix_features matrix = {.type = MATRIX_FEATURES_TYPE};
     VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR,
-        .pNext = &matrix};
-    int status = gt_vk_open(
-        vk,
-        &(struct gt_vk_options){.device = which, .extensions = extensions, .features = &statistics},
-        error);
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR};
+    // A chain may name only what the device has, and which device that is shows once it is open.
+    struct gt_vk_options options = {.device = which, .extensions = extensions};
+    int status = gt_vk_open(vk, &options, error);
+    if (status)
+        return status;
+    if (gt_vk_has_extension(vk, vk->physical, extensions[0]))
+        options.features = &matrix;
+    statistics.pNext = options.features;
+    if (gt_vk_has_extension(vk, vk->physical, extensions[1]))
+        options.features = &statistics;
+    if (options.features) {
+        gt_vk_close(vk);
+        status = gt_vk_open(vk, &options, error);
+    }
     *features = (struct gt_vulkan_features){matrix.has_matrices, statistics.pipelineExecutableInfo};
     return status;
 }

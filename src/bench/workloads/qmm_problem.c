@@ -9,8 +9,9 @@
 
 enum { MAX_THREADS = 32, ROWS_AT_ONCE = 4 };
 
-// A few seconds' work for one core. Beyond it, only some columns of y get a reference.
-static const double PRODUCTS_PER_THREAD = 4e9;
+// A core manages about one product a nanosecond. Where the whole reference would take more than a
+// few seconds, or a quarter of the time left, only some columns of y get one.
+static const double MOST_PRODUCTS_A_THREAD = 4e9, FEWEST_PRODUCTS_A_THREAD = 5e7;
 
 struct worker {
     struct gt_qmm_problem *problem;
@@ -86,9 +87,10 @@ static void compute_reference(struct gt_job *job, struct gt_qmm_problem *problem
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     size_t count =
         GT_MIN(GT_MIN((size_t)GT_MAX(cores, 1), MAX_THREADS), shape->n / ROWS_AT_ONCE + 1);
+    double products =
+        fmax(FEWEST_PRODUCTS_A_THREAD, fmin(MOST_PRODUCTS_A_THREAD, gt_job_time_left_ns(job) / 4));
     // Odd, so that the columns which are checked fall on every place in a tile.
-    size_t stride =
-        (size_t)ceil((double)x_count * shape->n / (PRODUCTS_PER_THREAD * (double)count)) | 1;
+    size_t stride = (size_t)ceil((double)x_count * shape->n / (products * (double)count)) | 1;
     for (size_t i = 0; stride > 1 && i < problem->expected.count; i++)
         problem->expected.values[i] = NAN;
     if (stride > 1)

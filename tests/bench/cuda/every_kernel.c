@@ -1,18 +1,15 @@
 // Checks every built-in CUDA kernel against float64 at ragged shapes, and times nothing. The 4-bit
 // kernel runs in each of its tilings, whichever the library would choose. Made to run under
-// compute-sanitizer: each buffer has one copy, of its exact size.
+// compute-sanitizer: each buffer has one copy, of its exact size. Operands pick shapes by number.
 #include "base/terminal.h"
 #include "bench/cuda/tuned.h"
 #include "bench/workloads/fusion.h"
-
-#include <string.h>
 
 // Each K leaves a part of a block. The longer ones wrap the rings of stages.
 static const struct gt_qmm_shape shapes[] = {
     {2, 47, 4512, 32, GT_BF16}, {23, 47, 1184, 32, GT_F16}, {2, 13, 192, 64, GT_F16},
     {7, 13, 192, 64, GT_BF16},  {1, 1, 32, 32, GT_BF16},    {263, 130, 640, 128, GT_BF16},
 };
-enum { QUICK_SHAPES = 4 };
 
 static int add_plan(struct gt_job *job, struct gt_tuned_operands *operands, struct gt_qmm_plan plan,
                     struct gt_error *error) {
@@ -41,11 +38,20 @@ static int add_tilings(struct gt_job *job, const struct gt_qmm_shape *shape,
     return status;
 }
 
-static int set_up(struct gt_job *job, size_t shape_count, struct gt_error *error) {
+static bool is_picked(size_t shape, char **operands) {
+    for (char **operand = operands; *operand; operand++)
+        if (strtoul(*operand, NULL, 10) == shape)
+            return true;
+    return !*operands;
+}
+
+static int set_up(struct gt_job *job, char **operands, struct gt_error *error) {
     static const char *const ladder[] = {"per-element", "tiled", "matrix-1",
                                          "matrix-4",    "tuned", NULL};
     int status = gt_fusion_set_up(job, 23, error);
-    for (size_t i = 0; !status && i < shape_count; i++) {
+    for (size_t i = 0; !status && i < GT_COUNT_OF(shapes); i++) {
+        if (!is_picked(i, operands))
+            continue;
         job->options.only = ladder;
         status = gt_qmm_set_up(job, &shapes[i], error);
         job->options.only = NULL;
@@ -62,9 +68,8 @@ int main(int argc, char **argv) {
         return 2;
     }
     device->max_batch_calls = 1;
-    struct gt_job *job = gt_job_new(device, &(struct gt_job_options){0});
-    bool is_quick = argc > 1 && strcmp(argv[1], "--quick") == 0;
-    int status = set_up(job, is_quick ? QUICK_SHAPES : GT_COUNT_OF(shapes), &error);
+    struct gt_job *job = gt_job_new(device, &(struct gt_job_options){.is_untimed = true});
+    int status = set_up(job, argv + (argc > 0), &error);
     size_t right_count = 0;
     for (size_t i = 0; !status && i < job->variants.count; i++) {
         struct gt_variant *variant = job->variants.items[i];

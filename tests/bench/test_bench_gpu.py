@@ -1,25 +1,19 @@
 """The CUDA back end, and Vulkan on real hardware."""
 
 import csv
-import json
 import statistics
 from pathlib import Path
 
 import pytest
-from harness import GPUTALLY, ROOT, gputally, program, report, run, tool
+from bench.runs import EXAMPLES, LADDER, refusal, rows_of
+from harness import GPUTALLY, program, report, run, tool
 
 pytestmark = pytest.mark.gpu
 
-LADDER = ["per-element", "tiled", "matrix-1", "matrix-4"]
 TRANSPOSE = (
-    *("kernel", ROOT / "examples/bench/transpose.cu", "--grid", "32x32", "--block", "32x8"),
+    *("kernel", EXAMPLES / "transpose.cu", "--grid", "32x32", "--block", "32x8"),
     *("--arg", "in:f32:1000x1000", "--arg", "out:f32:1000x1000"),
 )
-
-
-def bench(*words, **options):
-    results = json.loads(gputally("bench", *words, "--json", **options).stdout)
-    return {variant["name"]: variant for variant in results["variants"]}
 
 
 def test_every_kernel_is_right_at_ragged_shapes():
@@ -27,14 +21,16 @@ def test_every_kernel_is_right_at_ragged_shapes():
     assert right == total
 
 
-@pytest.mark.parametrize("check", ["memcheck", "racecheck"])
-def test_the_sanitizer_finds_nothing(check):
+@pytest.mark.slow
+@pytest.mark.parametrize(("check", "shapes"), [("memcheck", range(5)), ("racecheck", range(2))])
+def test_the_sanitizer_finds_nothing(check, shapes):
+    """The first two shapes run every kernel in both types."""
     sanitizer = (tool("compute-sanitizer"), "--tool", check, "--error-exitcode", 9)
-    assert " 0 errors" in run(*sanitizer, program("every_kernel"), "--quick").stdout
+    assert " 0 errors" in run(*sanitizer, program("every_kernel"), *shapes).stdout
 
 
 def test_the_default_run_verifies_every_row():
-    rows = bench("qmm")
+    rows = rows_of("qmm")
     assert list(rows)[:6] == [*LADDER, "cublas", "tuned"]
     for row in rows.values():
         assert row["verified"]
@@ -45,13 +41,13 @@ def test_the_default_run_verifies_every_row():
 
 
 def test_vulkan_is_right_on_hardware():
-    rows = bench("qmm", 23, 47, 160, 5, "--backend", "vulkan")
+    rows = rows_of("qmm", 23, 47, 160, 5, "--backend", "vulkan")
     assert all(row["verified"] or "cooperative_matrix" in row["reason"] for row in rows.values())
 
 
 def test_times_agree_with_nsight_compute():
     shape = ("qmm", 64, 4096, 4096, *(f"--only={name}" for name in LADDER))
-    ours = bench(*shape)
+    ours = rows_of(*shape)
     profiler = (tool("ncu"), "--clock-control", "none", "--csv", "--log-file", "ncu.csv")
     metric = ("--metrics", "gpu__time_duration.sum", "--print-units", "base")
     run(*profiler, *metric, GPUTALLY, "bench", *shape, "--plain", "--warmups=0", "--iterations=5")
@@ -68,7 +64,7 @@ def test_times_agree_with_nsight_compute():
 
 
 def test_fusion_records_seven_kernels_against_one():
-    rows = bench("fusion", "--size", 512)
+    rows = rows_of("fusion", "--size", 512)
     for name, kernels in (("eager", 7), ("fused", 1)):
         assert rows[name]["verified"]
         assert report(f"fusion-{name}.gtally")["counters"]["dispatches"] == 110 * kernels
@@ -76,7 +72,7 @@ def test_fusion_records_seven_kernels_against_one():
 
 def test_a_users_wrong_kernel_gets_no_time():
     variants = ("naive", "padded entry=tiled<1>", "half entry=naive grid=32x16")
-    rows = bench(*TRANSPOSE, "--arg=u32=1000", *(f"--variant={v}" for v in variants), status=1)
+    rows = rows_of(*TRANSPOSE, "--arg=u32=1000", *(f"--variant={v}" for v in variants), status=1)
     assert [row["verified"] for row in rows.values()] == [True, True, False]
     assert rows["padded"]["shared_bytes"] == 32 * 33 * 4
     assert rows["half"]["median_ns"] is None
@@ -91,7 +87,7 @@ def test_a_users_wrong_kernel_gets_no_time():
     ],
 )
 def test_what_the_device_cannot_run_is_refused(words, complaint):
-    assert complaint in gputally("bench", *words, status=2).stderr
+    assert complaint in refusal(*words)
 
 
 def test_the_libraries_work_together():

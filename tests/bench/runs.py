@@ -1,0 +1,23 @@
+"""What the suites of `gputally bench` share."""
+
+import json
+
+from harness import ROOT, gputally
+
+LADDER = ["per-element", "tiled", "matrix-1", "matrix-4"]
+EXAMPLES = ROOT / "examples/bench"
+
+
+def results_of(*words, **options):
+    return json.loads(gputally("bench", *words, "--json", **options).stdout)
+
+
+def rows_of(*words, **options):
+    return {row["name"]: row for row in results_of(*words, **options)["variants"]}
+
+
+def refusal(*words, **options):
+    """The last line on stderr of a run that ends with status 2 and prints nothing."""
+    done = gputally("bench", *words, status=2, **options)
+    assert done.stdout == ""
+    return done.stderr.splitlines()[-1]
