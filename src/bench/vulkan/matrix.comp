@@ -22,7 +22,8 @@ uvec4 next_codes[CODE_LOADS];
 vec2 next_factors[CODE_LOADS];
 
 uvec4 round_eight(vec4 low, vec4 high) {
-    return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));
+    return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy),
+                 packHalf2x16(high.zw));
 }
 
 // Lines past the edge repeat the last, and are never stored. Columns past the end have zero x.
@@ -36,7 +37,8 @@ void fetch(uvec2 origin, uint done) {
     }
     [[unroll]] for (uint i = 0; i < CODE_LOADS; i++) {
         uint item = (i * THREADS + gl_LocalInvocationIndex) * 2;
-        uint first = min(origin.y + item / EIGHTS, n - 1) * k + min(done + item % EIGHTS * 8, k - 16);
+        uint first =
+            min(origin.y + item / EIGHTS, n - 1) * k + min(done + item % EIGHTS * 8, k - 16);
         next_codes[i] = codes[first / 16];
         next_factors[i] = factors_at(first);
     }
@@ -46,20 +48,23 @@ void stage() {
     [[unroll]] for (uint i = 0; i < X_LOADS; i++) {
         uint item = i * THREADS + gl_LocalInvocationIndex;
         if (item < TILE_M * EIGHTS)
-            x_tile[item / EIGHTS * PITCH + item % EIGHTS] = round_eight(next_x[i * 2], next_x[i * 2 + 1]);
+            x_tile[item / EIGHTS * PITCH + item % EIGHTS] =
+                round_eight(next_x[i * 2], next_x[i * 2 + 1]);
     }
     [[unroll]] for (uint i = 0; i < CODE_LOADS * 2; i++) {
         uint item = (i / 2 * THREADS + gl_LocalInvocationIndex) * 2 + i % 2;
         uvec2 words = i % 2 == 0 ? next_codes[i / 2].xy : next_codes[i / 2].zw;
         if (item < TILE_N * EIGHTS)
             weight_tile[item / EIGHTS * PITCH + item % EIGHTS] =
-                round_eight(four_weights(words.x, next_factors[i / 2]), four_weights(words.y, next_factors[i / 2]));
+                round_eight(four_weights(words.x, next_factors[i / 2]),
+                            four_weights(words.y, next_factors[i / 2]));
     }
 }
 
 void main() {
     uvec2 origin = origin_of_tile(TILE_M, TILE_N);
-    uint row = gl_SubgroupID / SIDE * DOWN * MATRIX_M, column = gl_SubgroupID % SIDE * ACROSS * MATRIX_N;
+    uint row = gl_SubgroupID / SIDE * DOWN * MATRIX_M,
+         column = gl_SubgroupID % SIDE * ACROSS * MATRIX_N;
     SUMS sums[DOWN * ACROSS];
     [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++)
         sums[i] = SUMS(0.0);
@@ -72,19 +77,23 @@ void main() {
         for (uint eight = 0; eight < EIGHTS; eight += MATRIX_K / 8)
             [[unroll]] for (uint down = 0; down < DOWN; down++) {
                 OPERAND_A a;
-                coopMatLoad(a, x_tile, (row + down * MATRIX_M) * PITCH + eight, PITCH, gl_CooperativeMatrixLayoutRowMajor);
+                coopMatLoad(a, x_tile, (row + down * MATRIX_M) * PITCH + eight, PITCH,
+                            gl_CooperativeMatrixLayoutRowMajor);
                 [[unroll]] for (uint across = 0; across < ACROSS; across++) {
                     OPERAND_B b;
-                    coopMatLoad(b, weight_tile, (column + across * MATRIX_N) * PITCH + eight, PITCH, gl_CooperativeMatrixLayoutColumnMajor);
-                    sums[down * ACROSS + across] = coopMatMulAdd(a, b, sums[down * ACROSS + across]);
+                    coopMatLoad(b, weight_tile, (column + across * MATRIX_N) * PITCH + eight, PITCH,
+                                gl_CooperativeMatrixLayoutColumnMajor);
+                    sums[down * ACROSS + across] =
+                        coopMatMulAdd(a, b, sums[down * ACROSS + across]);
                 }
             }
         barrier();
     }
 
     // Through shared memory, because a matrix store cannot stop at a ragged edge.
-    [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++)
-        coopMatStore(sums[i], y_tile, (row + i / ACROSS * MATRIX_M) * TILE_N + column + i % ACROSS * MATRIX_N, TILE_N, gl_CooperativeMatrixLayoutRowMajor);
+    [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) coopMatStore(
+        sums[i], y_tile, (row + i / ACROSS * MATRIX_M) * TILE_N + column + i % ACROSS * MATRIX_N,
+        TILE_N, gl_CooperativeMatrixLayoutRowMajor);
     barrier();
     for (uint i = gl_LocalInvocationIndex; i < TILE_M * TILE_N; i += THREADS)
         store(origin + uvec2(i / TILE_N, i % TILE_N), y_tile[i]);

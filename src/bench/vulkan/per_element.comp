@@ -5,7 +5,8 @@
 layout(local_size_x = 256) in;
 
 void main() {
-    uvec2 at = origin_of_tile(16, 16) + uvec2(gl_LocalInvocationIndex / 16, gl_LocalInvocationIndex % 16);
+    uvec2 at =
+        origin_of_tile(16, 16) + uvec2(gl_LocalInvocationIndex / 16, gl_LocalInvocationIndex % 16);
     if (at.x >= m || at.y >= n)
         return;
     float sum = 0;
