@@ -206,6 +206,7 @@ static struct run find_best_run(const struct adviser *adviser) {
     for (size_t i = 0; i < adviser->report->kernels.count; i++)
         fusible[i] = is_fusible(&adviser->report->kernels.items[i]);
     GT_VEC(struct run) runs = {0};
+    GT_RESERVE(&runs, 1);
     struct gt_map places = {0};
     size_t end = gt_first_work(process, step->end_call), round_end = 0;
     for (size_t i = gt_first_work(process, step->first_call); i < end && runs.count < RUN_LIMIT;) {

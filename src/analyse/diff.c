@@ -183,8 +183,8 @@ static void check_fairness(struct gt_diff *diff) {
     if (a->is_empty || b->is_empty)
         return;
     if (!diff->is_related && diff->kernels.count)
-        add_warning(diff, "the runs have no kernel in common: unless one replaces all of the "
-                          "other's, these are unrelated programs");
+        add_warning(diff, "the runs have no kernel in common: either every one was replaced, or "
+                          "these are unrelated programs");
     if ((a->main->steps.source == GT_STEPS_RUN) != (b->main->steps.source == GT_STEPS_RUN))
         add_warning(diff, "one run has steps and the other has none, so a step is compared with a "
                           "whole run; mark the steps in both");

@@ -14,17 +14,20 @@ enum {
     SIGHTING_SLOTS = 1 << 14,
     PATTERN_LIMIT = 1 << 12,
     LAYER_SEARCH_LIMIT = 2048,
+    LATER_LOOP_LIMIT = 6,
+    AUTOTUNER_PASSES = 8,
 };
 
 struct search {
     struct gt_comparer *comparer;
     const struct gt_rounds *rounds;
     const struct gt_round *items;
-    size_t count;
+    size_t first, count; // rounds before `first` are not searched
 };
 
 static bool recurs(const struct search *search, size_t index, size_t length) {
-    return index >= length && search->items[index].kind == search->items[index - length].kind;
+    return index >= search->first + length &&
+           search->items[index].kind == search->items[index - length].kind;
 }
 
 // Votes for the distance at which each run of `width` rounds was last seen.
@@ -35,7 +38,7 @@ static void vote_for_distances(const struct search *search, size_t width, int64_
         size_t end;
     } *sightings = gt_alloc(SIGHTING_SLOTS, sizeof *sightings);
     uint64_t hash = 0;
-    for (size_t i = 0; i < search->count; i++) {
+    for (size_t i = search->first; i < search->count; i++) {
         // Each round's part shifts out of the hash after `width` more.
         hash = (width > 1 ? hash << (64 / width) : 0) + gt_hash_u64(search->items[i].kind);
         struct sighting *last = &sightings[gt_hash_u64(hash) % SIGHTING_SLOTS];
@@ -98,6 +101,11 @@ struct pattern {
     int64_t size;
 };
 
+static int64_t size_of_copy(const struct search *search, const struct pattern *pattern) {
+    return gt_size_of_rounds(search->rounds, pattern->last.end - pattern->length,
+                             pattern->last.end);
+}
+
 static bool has_break(const struct search *search, struct repeat repeat, size_t length,
                       size_t inner) {
     for (size_t i = repeat.end - length; i < repeat.end; i++)
@@ -110,6 +118,7 @@ static bool has_break(const struct search *search, struct repeat repeat, size_t 
 // an `inner` period. `inner` may be 0.
 static struct pattern main_pattern(const struct search *search, size_t length, size_t inner) {
     GT_VEC(struct pattern) patterns = {0};
+    GT_RESERVE(&patterns, 1);
     struct gt_map places = {0};
     for (struct repeat repeat = {0}; next_repeat(search, length, &repeat);) {
         if (inner && !has_break(search, repeat, length, inner))
@@ -142,8 +151,7 @@ static bool explains_breaks(const struct search *search, const struct pattern *i
                             size_t length) {
     int64_t broken = 0, explained = 0;
     // A prefill is one break, however large.
-    int64_t most =
-        gt_size_of_rounds(search->rounds, inner->last.end - inner->length, inner->last.end);
+    int64_t most = size_of_copy(search, inner);
     struct repeat repeat = {0};
     bool has_repeat = next_repeat(search, length, &repeat);
     for (size_t i = inner->first.first + inner->length; i < search->count; i++) {
@@ -224,7 +232,47 @@ static struct gt_period align(const struct search *search, const struct pattern 
                               .length = pattern->length};
 }
 
-// Loading and warm-up repeat too, and are then followed by the real work.
+// The pattern that explains most of the searched rounds. Its length is 0 where nothing repeats.
+static struct pattern find_loop(const struct search *search) {
+    size_t lengths[CANDIDATE_LIMIT], count = find_candidates(search, lengths), next = 0;
+    int64_t sizes[CANDIDATE_LIMIT], best = 0;
+    for (size_t i = 0; i < count; i++) {
+        sizes[i] = repeated_size(search, lengths[i]);
+        best = GT_MAX(best, sizes[i]);
+    }
+    while (next < count && (!sizes[next] || 3 * sizes[next] < best))
+        next++;
+    if (next == count)
+        return (struct pattern){0};
+
+    struct pattern pattern = main_pattern(search, lengths[next], 0);
+    while (++next < count) {
+        if (!explains_breaks(search, &pattern, lengths[next]))
+            continue;
+        struct pattern outer = main_pattern(search, lengths[next], pattern.length);
+        // What only follows the main loop, such as a check of its results, does not replace it.
+        if (!outer.length || 4 * outer.size < pattern.size)
+            continue;
+        if (interrupts_steps(search, pattern.length, &outer))
+            break;
+        pattern = outer;
+    }
+    return pattern;
+}
+
+// Set-up has loops too, and they can hold more dispatches than the main loop that follows: a few
+// heavy passes of an autotuner, or one small kernel for each of a model's tensors.
+static bool is_set_up_for(const struct search *search, const struct pattern *earlier,
+                          const struct pattern *later) {
+    if (later->copies < 4)
+        return false;
+    if (size_of_copy(search, later) >= 4 * size_of_copy(search, earlier))
+        return 16 * later->size >= earlier->size;
+    return earlier->copies <= AUTOTUNER_PASSES && later->copies >= 4 * earlier->copies &&
+           64 * later->size >= earlier->size;
+}
+
+// Warm-up repeats too, and may be followed by a loop that has no waits.
 static bool is_main_loop(const struct search *search, const struct pattern *pattern) {
     int64_t repeated = repeated_size(search, pattern->length);
     size_t end = 0;
@@ -236,29 +284,24 @@ static bool is_main_loop(const struct search *search, const struct pattern *patt
 }
 
 struct gt_period gt_period_find(struct gt_comparer *comparer, const struct gt_rounds *rounds) {
-    struct search search = {comparer, rounds, rounds->items, rounds->count};
-    size_t lengths[CANDIDATE_LIMIT], count = find_candidates(&search, lengths), next = 0;
-    int64_t sizes[CANDIDATE_LIMIT], best = 0;
-    for (size_t i = 0; i < count; i++) {
-        sizes[i] = repeated_size(&search, lengths[i]);
-        best = GT_MAX(best, sizes[i]);
+    struct search search = {comparer, rounds, rounds->items, 0, rounds->count};
+    struct pattern pattern = find_loop(&search), later = pattern;
+    for (int tries = 0; later.length && tries < LATER_LOOP_LIMIT; tries++) {
+        struct search rest = search;
+        rest.first = later.last.end;
+        later = find_loop(&rest);
+        if (later.length && is_set_up_for(&search, &pattern, &later)) {
+            pattern = later;
+            search = rest;
+        }
     }
-    while (next < count && (!sizes[next] || 3 * sizes[next] < best))
-        next++;
-    if (next == count)
+    if (!pattern.length || !is_main_loop(&search, &pattern))
         return (struct gt_period){0};
-
-    struct pattern pattern = main_pattern(&search, lengths[next], 0);
-    while (++next < count) {
-        if (!explains_breaks(&search, &pattern, lengths[next]))
-            continue;
-        struct pattern outer = main_pattern(&search, lengths[next], pattern.length);
-        // What only follows the main loop, such as a check of its results, does not replace it.
-        if (!outer.length || 4 * outer.size < pattern.size)
-            continue;
-        if (interrupts_steps(&search, pattern.length, &outer))
-            break;
-        pattern = outer;
-    }
-    return is_main_loop(&search, &pattern) ? align(&search, &pattern) : (struct gt_period){0};
+    struct gt_period period = align(&search, &pattern);
+    // The set-up's last copy may have run on into the loop's first.
+    period.earliest = search.first;
+    while (period.earliest && rounds->items[period.earliest - 1].kind ==
+                                  rounds->items[period.earliest - 1 + period.length].kind)
+        period.earliest--;
+    return period;
 }

@@ -142,7 +142,7 @@ int64_t gt_cut_at_repeats(struct gt_comparer *comparer, const struct gt_rounds *
         wanted = wanted * base + gt_hash_u64(rounds->items[i].kind);
         oldest_factor *= base;
     }
-    size_t gap = 0;
+    size_t gap = period.earliest;
     for (size_t end = 1; end <= rounds->count; end++) {
         hash = hash * base + gt_hash_u64(rounds->items[end - 1].kind);
         if (end > period.length)

@@ -42,7 +42,8 @@ uint32_t gt_wait_from(const struct gt_process *process, int64_t time_ns);
 // One iteration of the program: `length` rounds from `first`. The length is 0 where none repeats.
 struct gt_period {
     size_t first, length;
-    bool is_guess; // no round is repeated exactly, but each may differ little from the last
+    size_t earliest; // the rounds before this one are set-up, whatever they look like
+    bool is_guess;   // no round is repeated exactly, but each may differ little from the last
 };
 
 struct gt_period gt_period_find(struct gt_comparer *comparer, const struct gt_rounds *rounds);
@@ -53,6 +54,9 @@ int64_t gt_cut_at_repeats(struct gt_comparer *comparer, const struct gt_rounds *
 
 // Gives them their host times too. A last step that nothing ends has end_ns GT_UNKNOWN.
 void gt_cut_at_marks(const struct gt_comparer *comparer, struct gt_steps *steps);
+
+// Gives steps the times that no mark gave them, and says which were timed.
+void gt_time_steps(const struct gt_comparer *comparer, struct gt_steps *steps);
 
 // Clears is_steady for warm-up and prefill. Prefill that only looked like a step is removed.
 void gt_set_unsteady_apart(struct gt_comparer *comparer, struct gt_steps *steps);

@@ -183,9 +183,9 @@ static void explain_idle(const struct gt_sweep *sweep, struct idle idle, struct 
         return;
     }
     const struct gt_call *call = work ? &process->calls.items[work->call] : NULL;
-    uint32_t thread = call ? gt_site_of_call(process, call)->thread : GT_NONE;
+    uint32_t thread = work ? gt_site_of_call(process, call)->thread : GT_NONE;
     int64_t refill_ns = time_in_waits_ns(process, idle, thread, &split->refill_ns);
-    struct drain drain = call ? find_drain(process, work->call, thread) : (struct drain){0};
+    struct drain drain = work ? find_drain(process, work->call, thread) : (struct drain){0};
     if (drain.longest) {
         int64_t after_ns = take_refill_ns(process, &idle, drain, call, thread);
         after_ns = GT_MAX(GT_MIN(after_ns, left_ns - refill_ns), 0);

@@ -33,6 +33,7 @@ struct gt_steps {
     enum gt_step_source source;
     size_t round_count;     // in the whole run
     size_t rounds_per_step; // for GT_STEPS_ROUNDS
+    int64_t start_up_ns;    // for GT_STEPS_RUN: the loading that its time leaves out
 };
 
 // Fills all but busy_ns, which a report adds (analyse/report.h).

@@ -2,8 +2,9 @@
 
 #include <math.h>
 
-// What CUPTI's records add to a launch or a graph's node: from 1.0 µs on an H100 to 1.7 on an H200.
-enum { CUDA_TIMING_NS = 1300, COMPARED_STEPS = 3 };
+// What CUPTI's records add to a launch or a graph's node: it varies from 1 to 3 µs with the
+// machine.
+enum { CUDA_TIMING_NS = 1700, COMPARED_STEPS = 3 };
 
 const char *gt_bound_name(enum gt_bound bound) {
     static const char *const names[] = {NULL, "host", "gpu", "sync", "mixed"};
@@ -188,17 +189,18 @@ static void find_own_cost(const struct gt_trace *trace, const struct gt_analysis
         return;
     }
     double in_step = (double)timed_works(process, step->first_call, step->end_call);
-    if (process->profiler_ns != GT_UNKNOWN) {
-        verdict->profiler_basis = GT_COST_MEASURED;
-        verdict->profiler_ns = gt_whole_ns((double)process->profiler_ns * in_step /
-                                           (double)timed_works(process, 0, process->calls.count));
-    }
-    if (uses_cuda(process)) { // the probe cannot time what CUPTI does inside the driver
+    if (uses_cuda(process)) {
+        // The probe cannot time what CUPTI does inside the driver. A busy GPU hides that cost.
         verdict->profiler_basis = GT_COST_ESTIMATED;
         verdict->profiler_ns =
-            gt_sum_known(verdict->profiler_ns, gt_whole_ns(in_step * CUDA_TIMING_NS));
+            gt_whole_ns(fmin(in_step * CUDA_TIMING_NS,
+                             (double)(verdict->wall_ns - verdict->parts_ns[GT_PART_BUSY])));
+    } else if (process->profiler_ns != GT_UNKNOWN) {
+        double share = in_step / (double)timed_works(process, 0, process->calls.count);
+        verdict->profiler_basis = GT_COST_MEASURED;
+        verdict->profiler_ns =
+            gt_whole_ns(fmin((double)process->profiler_ns * share, (double)verdict->wall_ns));
     }
-    verdict->profiler_ns = GT_MIN(verdict->profiler_ns, verdict->wall_ns);
 }
 
 static const char *why_unknown(const struct gt_process_report *result) {

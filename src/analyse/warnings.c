@@ -50,9 +50,8 @@ static void warn_of_losses(struct gt_report *report) {
                                "counted but not timed"},
         [GT_LOSS_BAD_TIMES] = {GT_NOTE_NO_TIMES, "GPU timestamp",
                                "zero or reversed; that work is counted but not timed"},
-        [GT_LOSS_UNKNOWN_AMOUNT] =
-            {GT_NOTE_NO_TIMES, "occasion",
-             "on which the driver could not say how many GPU times it dropped"},
+        [GT_LOSS_UNKNOWN_AMOUNT] = {GT_NOTE_NO_TIMES, "occasion",
+                                    "on which the driver could not say how much it dropped"},
         [GT_LOSS_UNCOUNTED] = {GT_NOTE_INCOMPLETE, "submission",
                                "whose dispatches could not be counted; the true count is higher"},
         [GT_LOSS_SAMPLES] = {GT_NOTE_NO_TIMES, "program-counter sample", "lost"},

@@ -108,6 +108,8 @@ static void put_steps(struct gt_json *json, const struct gt_process_report *resu
                         ? GT_UNKNOWN
                         : (int64_t)result->steps.round_count);
         put_number(json, "rounds_per_step", result->steps.rounds_per_step);
+        gt_json_int(json, "start_up_ns",
+                    result->steps.start_up_ns ? result->steps.start_up_ns : GT_UNKNOWN);
         gt_json_int(json, "apart_dispatches", summary->apart_dispatches);
         put_step_list(json, result);
     }

@@ -60,7 +60,7 @@ static void append_rounds(char **line, const struct gt_process_report *result) {
     if (first != last)
         gt_append(line, "-%" PRIu32, last);
     if (last != result->end_step)
-        gt_append(line, " as --capture counts");
+        gt_append(line, " (what --capture counts)");
     if (result->steps.rounds_per_step > 1)
         gt_append(line, ", %zu each", result->steps.rounds_per_step);
 }
@@ -103,6 +103,9 @@ static void print_times(FILE *out, const struct gt_report *report) {
                   gt_show_time(summary->wall_ns.p95).text);
     else
         gt_append(&line, "%s", gt_show_time(summary->wall_ns.median).text);
+    if (report->main->steps.start_up_ns)
+        gt_append(&line, ", after %s of start-up",
+                  gt_show_duration(report->main->steps.start_up_ns).text);
     if (summary->untimed_wall_ns.count)
         gt_append(&line, ", over the %s timed; the other %s take %s",
                   gt_show_count((int64_t)summary->timed_count).text,

@@ -38,6 +38,8 @@ TEST(short_kernels_in_a_graph_are_gpu_bound) {
 TEST(long_kernels_are_gpu_bound_with_or_without_waits) {
     check_verdict("(.aab|)20", (struct pace){.kernel_ns = 2000000}, GT_BOUND_GPU, GT_CHANGE_KERNEL);
     check_verdict("(.a)50|", (struct pace){.kernel_ns = 2000000}, GT_BOUND_GPU, GT_CHANGE_KERNEL);
+    check_verdict("r.=(a)50|", (struct pace){.kernel_ns = 2000000, .think_ns = 400000000},
+                  GT_BOUND_GPU, GT_CHANGE_KERNEL);
     check_verdict("(^.a)50|", (struct pace){.kernel_ns = 2000000}, GT_BOUND_GPU, GT_CHANGE_KERNEL);
 }
 
