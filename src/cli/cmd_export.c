@@ -1,9 +1,7 @@
 #include "base/file.h"
 #include "base/terminal.h"
-#include "cli/command.h"
+#include "cli/reporting.h"
 #include "export/export.h"
-#include "import/load.h"
-#include "model/build.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -12,8 +10,7 @@
 struct request {
     const char *path;
     const struct gt_export_format *format;
-    struct gt_load_options load;
-    struct gt_report_options report;
+    struct gt_reporting reporting;
 };
 
 // A PyTorch trace and a Chrome export both end in .json, so this slip is easy to make.
@@ -30,7 +27,6 @@ static bool is_an_input(const struct gt_arguments *arguments, const char *path) 
 
 static int read_request(const struct gt_arguments *arguments, struct request *request) {
     const char *name = gt_option(arguments, "format"), *path = gt_option(arguments, "output");
-    uint64_t pid = 0;
     if (!arguments->operands.count)
         return gt_usage_error(arguments, "name a trace to export");
     if (!path)
@@ -49,12 +45,7 @@ static int read_request(const struct gt_arguments *arguments, struct request *re
         return gt_usage_error(arguments, "this format is binary; write it to a file or a pipe");
     if (is_an_input(arguments, path))
         return gt_usage_error(arguments, "%s is the trace itself; choose another name", path);
-    if (!gt_option_count(arguments, "pid", 1, INT64_MAX, &pid) ||
-        !gt_option_span(arguments, "steps", &request->report.first_step,
-                        &request->report.last_step))
-        return GT_EXIT_BAD_INPUT;
-    request->load.pid = (int64_t)pid;
-    return GT_EXIT_OK;
+    return gt_reporting_parse(arguments, &request->reporting) ? GT_EXIT_OK : GT_EXIT_BAD_INPUT;
 }
 
 static int write_file(const struct request *request, const struct gt_report *report) {
@@ -84,28 +75,19 @@ static int run_export(const struct gt_arguments *arguments) {
     if (status != GT_EXIT_OK || !request.format)
         return status;
     struct gt_error error;
-    struct gt_trace *trace;
-    if (gt_trace_load(arguments->operands.items, arguments->operands.count, &request.load, &trace,
-                      &error) < 0)
-        return gt_input_error(&error);
-    const char *marker = gt_option(arguments, "step-marker");
     struct gt_report *report = NULL;
-    if (marker && !gt_steps_mark(trace, marker))
-        status = gt_usage_error(arguments, "no range or label is called '%s'", marker);
-    else if (gt_report_new(trace, &request.report, &report, &error) < 0)
-        status = gt_input_error(&error);
-    else
-        status = write_file(&request, report);
-    if (report)
-        gt_report_free(report);
-    gt_trace_free(trace);
+    if (gt_reporting_load(&request.reporting, arguments->operands.items, arguments->operands.count,
+                          &report, &error))
+        return gt_input_error(&error);
+    status = write_file(&request, report);
+    gt_reporting_free(report);
     return status;
 }
 
 const struct gt_command gt_command_export = {
     .name = "export",
     .usage = "TRACE... [--format perfetto|chrome|csv] -o FILE [--steps N-M] [--pid PID]",
-    .summary = "write a trace for Perfetto, chrome://tracing or a spreadsheet",
+    .summary = "Write a trace for Perfetto, chrome://tracing or a spreadsheet",
     .details = "Times are exact nanoseconds from the start of the first process. Several traces go "
                "into one file, on one clock. The status is 3 where the trace is incomplete; the "
                "file then holds all that was recorded.",
