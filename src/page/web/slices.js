@@ -8,10 +8,10 @@ const PALE = 0.4;
 const DIMMED = 0.16;
 const PALE_CATEGORIES = new Set(["step", "range", "operator", "label", "batch"]);
 
-export const SLICE_FONT_PX = 11;
+const SLICE_FONT_PX = 11;
 
 /** `text` cut to fit, in the monospace font whose characters are `characterWidth` wide. */
-export function fitted(text, width, characterWidth) {
+function fitted(text, width, characterWidth) {
   const room = Math.floor(width / characterWidth);
   return text.length <= room ? text : `${text.slice(0, Math.max(room - 1, 0))}…`;
 }
@@ -64,7 +64,8 @@ export class SlicePainter {
       context.fillRect(this.left + from, row.y, width - 0.4, height);
     }
     if (width < LEAST_LABEL_WIDTH || height < SLICE_FONT_PX) return;
-    const text = look.category === "step" ? stepLabel(look, step, width) : look.name;
+    const name = look.name.length * this.characterWidth <= width - 8 ? look.name : look.brief;
+    const text = look.category === "step" ? stepLabel(look, step, width) : name;
     context.globalAlpha = Math.max(alpha, 0.4);
     context.fillStyle = themed(PALE_CATEGORIES.has(look.category) || alpha < 1 ? "text" : "ink");
     const label = fitted(text, width - 8, this.characterWidth);

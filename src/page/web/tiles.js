@@ -172,11 +172,24 @@ export class Drawing {
     JSON.parse(new TextDecoder().decode(bytes)).forEach((look, i) => {
       const place = number * this.index.looks_per_blob + i;
       look.name = printable(look.name);
+      look.brief = briefName(look.name);
       look.kernel = this.kernels[look.kernel];
       look.colour = look.kernel?.colour ?? colourOfLook(look, place);
       this.looks[place] = look;
     });
   }
+}
+
+// For a slice too narrow for its name: "exp" of vectorized_elementwise<exp>, "add" of aten::add.
+function briefName(name) {
+  const operation = /elementwise\w*<([a-z]\w*)/.exec(name)?.[1];
+  return (
+    operation ??
+    name.replace(
+      /^(aten::|triton_\w{3}_|(cu|cuda|hip|vk)(Ctx|Stream|Device|Cmd)?(?=[A-Z]))(?=.)/,
+      "",
+    )
+  );
 }
 
 function colourOfLook({ category, state }, place) {

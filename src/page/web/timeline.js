@@ -115,7 +115,7 @@ export class Timeline {
   showTypicalStep() {
     const steps = this.panes.map((pane) => pane.run.typical).filter(Boolean);
     if (!steps.length) return this.viewport.showAll();
-    const stepsAfter = (step) => (step.dispatches < FEW_DISPATCHES ? 2 : 0);
+    const stepsAfter = (step) => (step.dispatches < FEW_DISPATCHES ? 1 : 0);
     const spans = steps.map(
       (step) => step.end_ns - step.start_ns + stepsAfter(step) * step.wall_ns,
     );
