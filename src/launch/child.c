@@ -28,9 +28,9 @@ static int check_runnable(const char *path) {
 }
 
 static int search_path(const char *name, char **path) {
-    const char *folders = getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin";
+    const char *folders = getenv("PATH");
     int code = ENOENT;
-    for (const char *at = folders; *name; at++) {
+    for (const char *at = folders ? folders : "/usr/bin:/bin"; *name; at++) {
         size_t length = strcspn(at, ":");
         char *candidate = gt_format("%.*s/%s", length ? (int)length : 1, length ? at : ".", name);
         int problem = check_runnable(candidate);

@@ -226,7 +226,7 @@ static void give_events(struct reader *reader, struct chunks *events) {
 
 int gt_raw_read(int descriptor, const char *name, enum gt_fate fate, uint64_t end_ns,
                 struct gt_sink *sink, struct gt_error *error) {
-    struct gt_image image;
+    struct gt_image image = {0};
     uint64_t first_chunk_offset = 0;
     int result = read_header(descriptor, name, &image, &first_chunk_offset, error);
     if (result < 0)
@@ -265,7 +265,7 @@ int gt_raw_read(int descriptor, const char *name, enum gt_fate fate, uint64_t en
 
 int gt_raw_read_alone(int descriptor, const char *name, struct gt_sink *sink,
                       struct gt_error *error) {
-    struct gt_image image;
+    struct gt_image image = {0};
     int result = gt_raw_read_header(descriptor, name, &image, error);
     if (result < 0)
         return result;

@@ -17,7 +17,7 @@ static void hash_record(struct gt_sink *sink, const struct gt_wide_record *wide)
     struct hasher *hasher = (struct hasher *)sink;
     uint64_t hash = hasher->hash + wide->type * 2 + (wide->bytes != NULL);
     hash = gt_hash_bytes(wide->fields, wide->field_count * sizeof *wide->fields, hash);
-    hasher->hash = gt_hash_bytes(wide->bytes, wide->size_bytes, hash);
+    hasher->hash = wide->bytes ? gt_hash_bytes(wide->bytes, wide->size_bytes, hash) : hash;
     hasher->count++;
 }
 
