@@ -1,7 +1,7 @@
 """One function as seven MLX kernels, or as the one that mx.compile makes of them.
 
-gputally record -o eager.gtally    -- python examples/fusion/mlx_example.py eager
-gputally record -o compiled.gtally -- python examples/fusion/mlx_example.py compiled
+gputally record -o eager.gtally    -- python3 examples/fusion/mlx_example.py eager
+gputally record -o compiled.gtally -- python3 examples/fusion/mlx_example.py compiled
 gputally diff eager.gtally compiled.gtally
 """
 

@@ -1,7 +1,7 @@
 """One function as seven PyTorch kernels, or as the one that torch.compile makes of them.
 
-gputally record -o eager.gtally    -- python examples/fusion/pytorch.py eager
-gputally record -o compiled.gtally -- python examples/fusion/pytorch.py compiled
+gputally record -o eager.gtally    -- python3 examples/fusion/pytorch.py eager
+gputally record -o compiled.gtally -- python3 examples/fusion/pytorch.py compiled
 gputally diff eager.gtally compiled.gtally
 """
 

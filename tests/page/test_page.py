@@ -37,7 +37,7 @@ def test_the_kernel_table_sorts_searches_and_opens(show):
     assert viewer.column("#kernels", 3) == ["40.0 µs", "70.0 µs", "100 µs"]
     for _ in ("descending", "ascending"):
         viewer("#kernels th button:text-is('Registers')").click()
-        assert viewer.column("#kernels", 7) == ["128", "unknown", "unknown"]
+        assert viewer.column("#kernels", 8) == ["128", "unknown", "unknown"]
 
     viewer("#kernels input").fill("ATT")
     assert viewer.column("#kernels", 1) == ["attendspills"]
@@ -130,7 +130,7 @@ def test_a_trace_with_no_times_keeps_its_counts(show):
     expect(viewer("#verdict h2")).to_have_text("No verdict")
     assert viewer(".tile b").all_text_contents() == ["3", "3", "1", "1", "1", "unknown"]
     expect(viewer("#timeline")).to_contain_text("holds no GPU times")
-    assert viewer("#kernels th").all_text_contents() == ["Kernel", "Runs", "A step"]
+    assert viewer("#kernels th").all_text_contents() == ["Kernel", "Runs", "Runs a step"]
 
 
 @pytest.mark.parametrize(

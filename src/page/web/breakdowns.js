@@ -59,6 +59,7 @@ function groupCard(id, noun, groups) {
     nameColumn(noun, (group) => group.name),
     shareColumn(groups),
     figureColumn("Total", (group) => group.total_ns, showDuration),
+    figureColumn("Time a step", (group) => group.step_ns, showDuration),
     figureColumn("Pieces", (group) => group.count, showCount),
   ]);
 }

@@ -37,7 +37,6 @@ export function describeKernel(kernel, { timeline, source }) {
       ["Shortest", showDuration(kernel.min_ns)],
       ["Mean", showDuration(kernel.mean_ns)],
       ["Longest", showDuration(kernel.max_ns)],
-      ["Time a step", showDuration(kernel.step_ns)],
     ]),
     describeVariants(kernel),
     actions.length > 0 && el("div.tools", null, actions),
@@ -53,13 +52,14 @@ export function kernelCard(run, views) {
   const { kernels } = run.report;
   if (!kernels.length) return null;
   const titled = (kernel) => kernelTitle(kernel, spillChip(kernel));
-  const perStep = (kernel) => (hasSteps(run.report) ? kernel.count_per_step : null);
+  const perStep = (key) => (kernel) => (hasSteps(run.report) ? kernel[key] : null);
   const columns = knownColumns(kernels, [
     textColumn("Kernel", (kernel) => kernel.short_name, titled),
     shareColumn(kernels, (kernel) => `var(--${kernel.colour})`),
     figureColumn("Total", (kernel) => kernel.total_ns, showDuration),
     figureColumn("Runs", (kernel) => kernel.count, showCount),
-    figureColumn("A step", perStep, showCount),
+    figureColumn("Runs a step", perStep("count_per_step"), showCount),
+    figureColumn("Time a step", perStep("step_ns"), showDuration),
     figureColumn("Mean", (kernel) => kernel.mean_ns, showDuration),
     figureColumn("Registers", (kernel) => mostOf(kernel, "registers"), showCount),
     figureColumn("Spills", (kernel) => mostOf(kernel, "spill_instructions"), showCount),
@@ -67,6 +67,9 @@ export function kernelCard(run, views) {
   ]);
   const describe = (kernel) => [signatureOf(kernel), describeKernel(kernel, views)];
   const table = new Table(kernels, columns, { describe, textOf: searchedText, noun: "kernels" });
+  // As in the terminal: compiling and prefill must not hide what a step costs.
+  const stepTime = columns.find(({ title }) => title === "Time a step");
+  if (stepTime) table.sortBy(stepTime);
   const notes = run.figure_notes
     .filter((note) => !run.report.warnings.includes(note))
     .map((note) => el("p.muted.small", null, sentence(note)));

@@ -99,10 +99,11 @@ export function profilerNote({ letter, report }) {
   if (!isKnown(profiler_ns)) return null;
   const bases = {
     compared: ["", "by comparison with the steps that it did not time"],
+    at_most: ["at most ", "since the steps that it did not time differ only by noise"],
     measured: ["at least ", "by its own clocks"],
     estimated: ["about ", "estimated from its usual cost"],
   };
-  const [hedge, basis] = bases[profiler_basis] ?? ["", profiler_basis];
+  const [hedge, basis] = bases[profiler_basis] ?? ["", "by its own account"];
   const what = hasSteps(report) ? "a step" : "the run";
   const text = `The profiler added ${hedge}${showDuration(profiler_ns)} to ${what}, ${basis}.`;
   return el("p.muted.small", null, letter && `${letter}: `, text);
