@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define DECLARE(symbol)                                                                            \
-    extern const unsigned char symbol[];                                                           \
+    extern const unsigned char(symbol)[];                                                          \
     extern const size_t symbol##_size;
 #define PRESENT(symbol)                                                                            \
     { symbol, &symbol##_size }

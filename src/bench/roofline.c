@@ -82,12 +82,16 @@ static bool is_needed(const struct gt_job *job, enum gt_arithmetic arithmetic) {
     return false;
 }
 
+// A GPU needs only some hundredths of a second.
+static bool has_time(const struct gt_job *job) {
+    return !job->device->is_cpu || gt_job_time_left_ns(job) > 2e9;
+}
+
 int gt_job_measure_roofline(struct gt_job *job, struct gt_error *error) {
-    const double enough_ns = job->device->is_cpu ? 2e9 : 2e8;
     gt_job_progress(job, "measuring the roofline");
-    int status = gt_job_time_left_ns(job) > enough_ns ? measure_bandwidth(job, error) : 0;
+    int status = has_time(job) ? measure_bandwidth(job, error) : 0;
     for (int arithmetic = 0; !status && arithmetic < GT_ARITHMETIC_COUNT; arithmetic++)
-        if (is_needed(job, arithmetic) && gt_job_time_left_ns(job) > enough_ns)
+        if (is_needed(job, arithmetic) && has_time(job))
             status = measure_rate(job, arithmetic, error);
     return status;
 }

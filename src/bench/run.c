@@ -1,4 +1,4 @@
-// The order of a job: check every variant, measure the device, sample, and check again.
+// The order of a job: check every variant, sample, check again, and measure the device.
 #include "bench/job.h"
 
 #include "base/terminal.h"
@@ -25,8 +25,11 @@ static int foretell(struct gt_bench_device *device, const struct gt_dispatch *wh
     // The first run only makes the driver compile.
     for (uint64_t groups = 1; !status; groups *= 4) {
         uint64_t left = groups;
-        for (int axis = 0; axis < 3; axis++)
-            left /= corner->grid[axis] = GT_MIN(whole->grid[axis], left);
+        for (int axis = 0; axis < 3; axis++) {
+            uint64_t side = GT_MIN(whole->grid[axis], left);
+            corner->grid[axis] = side;
+            left = side > 1 ? left / side : left;
+        }
         status = gt_batch_run_once(
             device, (struct gt_batch){.call = &part, .timing = GT_TIMING_WALL, .calls = 1},
             &part_ns, error);
@@ -151,12 +154,16 @@ int gt_job_run(struct gt_job *job, struct gt_error *error) {
     int status = is_host ? 0 : gt_builtin_prepare_sweep(job->device, error);
     if (!status)
         status = check_all(job, error);
-    if (!status && !is_host)
+    // On a GPU the probes draw enough power to slow what follows; on a CPU, sampling takes all the
+    // time.
+    if (!status && job->device->is_cpu)
         status = gt_job_measure_roofline(job, error);
     if (!status)
         status = gt_job_sample(job, error);
     if (!status)
         status = check_again(job, error);
+    if (!status && !is_host && !job->device->is_cpu)
+        status = gt_job_measure_roofline(job, error);
     if (job->options.shows_progress)
         gt_progress_end();
     conclude(job);

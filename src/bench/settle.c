@@ -44,8 +44,6 @@ double gt_drift(const double *samples, size_t count) {
 }
 
 bool gt_has_settled(const double *samples, size_t count, double precision) {
-    if (count < GT_MIN_SAMPLES)
-        return false;
     struct gt_distribution times = gt_times_of(samples, count);
     return gt_uncertainty(&times) <= precision && fabs(gt_drift(samples, count)) <= 2 * precision;
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { GT_MIN_SAMPLES = 15 };
+enum { GT_MIN_SAMPLES = 15 }; // before sampling may stop by itself
 
 // Leaves `samples` in their order.
 struct gt_distribution gt_times_of(const double *samples, size_t count);
@@ -18,7 +18,7 @@ double gt_uncertainty(const struct gt_distribution *times);
 // The last third's median over the first third's, less one; 0 where noise could explain it.
 double gt_drift(const double *samples, size_t count);
 
-// Enough samples, and a median known to within `precision` that is not still moving.
+// Whether the median is known to within `precision` and is not still moving.
 bool gt_has_settled(const double *samples, size_t count, double precision);
 
 // How many calls to time at once, so that the timer's own cost vanishes. With `iterations` it

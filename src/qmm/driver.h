@@ -9,16 +9,17 @@
 #define GT_DRIVER_FUNCTIONS(X)                                                                     \
     X(cuInit)                                                                                      \
     X(cuGetErrorString)                                                                            \
-    X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceGetPCIBusId)               \
-        X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxGetCurrent)                \
-            X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuLibraryLoadData) X(cuLibraryGetKernel)        \
-                X(cuKernelSetAttribute) X(cuKernelGetFunction) X(cuModuleLoadData)                 \
-                    X(cuModuleGetFunction) X(cuModuleUnload) X(cuFuncGetAttribute)                 \
-                        X(cuFuncSetAttribute) X(cuFuncGetParamInfo) X(cuLaunchKernel)              \
-                            X(cuLaunchKernelEx) X(cuTensorMapEncodeTiled) X(cuMemGetInfo)          \
-                                X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)      \
-                                    X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync) \
-                                        X(cuMemsetD8Async) X(cuStreamCreate) X(cuStreamDestroy)    \
+    X(cuDeviceGet)                                                                                 \
+    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain)  \
+        X(cuDevicePrimaryCtxRelease) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice)       \
+            X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cuKernelSetAttribute)                     \
+                X(cuKernelGetFunction) X(cuModuleLoadData) X(cuModuleGetFunction)                  \
+                    X(cuModuleUnload) X(cuFuncGetAttribute) X(cuFuncSetAttribute)                  \
+                        X(cuFuncGetParamInfo) X(cuLaunchKernel) X(cuLaunchKernelEx)                \
+                            X(cuTensorMapEncodeTiled) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree)   \
+                                X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync)            \
+                                    X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync) X(cuMemsetD8Async)   \
+                                        X(cuStreamCreate) X(cuStreamDestroy)                       \
                                             X(cuStreamSynchronize) X(cuStreamBeginCapture)         \
                                                 X(cuStreamEndCapture)                              \
                                                     X(cuGraphInstantiateWithFlags)                 \

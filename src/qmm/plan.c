@@ -110,6 +110,7 @@ static uint64_t busiest_load(const struct gt_qmm_chip *chip, const struct gt_qmm
 static double estimate_ns(const struct gt_qmm_chip *chip, const struct gt_qmm_plan *plan,
                           const struct gt_qmm_arguments *problem) {
     const double start_ns = 2500, expand_ns = 130, multiply_row_ns = 1.5, turn_latency_ns = 70;
+    const double peak_row_ns = 2.3; // where expanding hides behind the multiplying
     const double exchange_row_ns = 10, exchange_block_ns = 36;
     const struct gt_qmm_tiling *tiling = plan->tiling;
     uint64_t load = busiest_load(chip, plan, problem);
@@ -119,17 +120,19 @@ static double estimate_ns(const struct gt_qmm_chip *chip, const struct gt_qmm_pl
     double exchange_ns = plan->splits > 1 ? exchange_row_ns * tiling->tile_m * panels +
                                                 exchange_block_ns * plan->splits
                                           : 0;
+    double panel_ns =
+        GT_MAX(expand_ns + multiply_row_ns * tiling->tile_m, peak_row_ns * tiling->tile_m);
     return (double)waves * (start_ns + exchange_ns + turns * turn_latency_ns) +
-           (double)load * turns * panels * (expand_ns + multiply_row_ns * tiling->tile_m);
+           (double)load * turns * panels * panel_ns;
 }
 
-// About 12 stages in flight on each multiprocessor keep memory busy; more only delay the first.
+// About 16 stages in flight on each multiprocessor keep memory busy; more only delay the first.
 static void choose_stages(const struct gt_qmm_chip *chip, struct gt_qmm_plan *plan,
                           struct gt_qmm_arguments problem) {
     const uint32_t reserved_bytes = 1024; // by the driver, for each block
     uint32_t resident = GT_MIN(busiest_load(chip, plan, &problem), most_resident(plan->tiling));
     uint32_t room_bytes = chip->shared_bytes / resident - (resident > 1 ? reserved_bytes : 0);
-    plan->stages = GT_MIN(12 / resident, 6);
+    plan->stages = GT_MIN(16 / resident, 6);
     plan->own_inbox = plan->splits > 1;
     while (gt_qmm_lay_out(plan, &problem) > room_bytes && plan->stages > 2)
         if (plan->stages == 3 && plan->own_inbox)

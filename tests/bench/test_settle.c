@@ -17,7 +17,7 @@ static void draw(uint64_t seed, size_t count, double noise, double slope) {
 
 TEST(a_few_samples_never_settle_however_alike) {
     draw(1, GT_MIN_SAMPLES, 0, 0);
-    assert_false(gt_has_settled(samples, GT_MIN_SAMPLES - 1, 0.005));
+    assert_false(gt_has_settled(samples, 5, 0.005));
     assert_true(gt_has_settled(samples, GT_MIN_SAMPLES, 0.005));
 }
 

@@ -91,9 +91,10 @@ void main() {
     }
 
     // Through shared memory, because a matrix store cannot stop at a ragged edge.
-    [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) coopMatStore(
-        sums[i], y_tile, (row + i / ACROSS * MATRIX_M) * TILE_N + column + i % ACROSS * MATRIX_N,
-        TILE_N, gl_CooperativeMatrixLayoutRowMajor);
+    [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) {
+        uint first = (row + i / ACROSS * MATRIX_M) * TILE_N + column + i % ACROSS * MATRIX_N;
+        coopMatStore(sums[i], y_tile, first, TILE_N, gl_CooperativeMatrixLayoutRowMajor);
+    }
     barrier();
     for (uint i = gl_LocalInvocationIndex; i < TILE_M * TILE_N; i += THREADS)
         store(origin + uvec2(i / TILE_N, i % TILE_N), y_tile[i]);

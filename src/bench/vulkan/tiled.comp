@@ -1,6 +1,6 @@
 #version 450
-// 32 x 32 tiles in shared memory, so that a weight is expanded once for 32 rows. A thread has 2
-// x 2.
+// 32 x 32 tiles in shared memory, so that a weight is expanded once for 32 rows.
+// A thread has 2 x 2 results.
 #extension GL_EXT_control_flow_attributes : require
 #include "ladder.glsl"
 

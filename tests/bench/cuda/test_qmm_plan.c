@@ -83,6 +83,8 @@ TEST(few_tiles_share_the_columns_and_many_do_not) {
                          wide = gt_qmm_matrix_of(14336, 4096, 32);
     assert_true(gt_qmm_choose(&h100, &narrow, 16).splits >= 4);
     assert_int_equal(gt_qmm_choose(&h100, &wide, 512).splits, 1);
+    struct gt_qmm_matrix square = gt_qmm_matrix_of(4096, 4096, 32);
+    assert_int_equal(gt_qmm_choose(&h100, &square, 512).splits, 1);
 }
 
 TEST(bad_shapes_and_pointers_are_refused_with_a_reason) {
