@@ -1,5 +1,4 @@
-// When a series of times has said enough, and whether it moved. Plain numbers in, plain answers
-// out.
+// When a series of times has said enough, and whether it moved.
 #pragma once
 
 #include "base/stats.h"

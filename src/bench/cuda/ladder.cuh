@@ -51,8 +51,8 @@ KERNEL(256) qmm_per_element(LADDER_PARAMETERS) {
     y[row * n + column] = sum;
 }
 
-// 32 x 32 tiles in shared memory, so that a weight is expanded once for 32 rows. A thread has 2
-// x 2.
+// 32 x 32 tiles in shared memory, so that a weight is expanded once for 32 rows.
+// A thread has 2 x 2 results.
 KERNEL(256) qmm_tiled(LADDER_PARAMETERS) {
     __shared__ float4 x_tile[32][9], weight_tile[32][9]; // padded against bank conflicts
     const tile_origin origin = origin_of_tile(m, 32, 32);
