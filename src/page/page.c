@@ -131,8 +131,9 @@ static void write_timelines(FILE *out, const struct subject *subject, size_t roo
 
 static void write_page(FILE *out, const struct subject *subject) {
     fputs((const char *)gt_page_head, out);
-    size_t used_bytes = GT_MIN(write_summaries(out, subject), DATA_BYTES - LEAST_TIMELINE_BYTES);
-    write_timelines(out, subject, DATA_BYTES - used_bytes);
+    size_t used_bytes = write_summaries(out, subject);
+    write_timelines(out, subject,
+                    DATA_BYTES - GT_MIN(used_bytes, DATA_BYTES - LEAST_TIMELINE_BYTES));
     fprintf(out, "<script type=\"module\">%s</script>\n</body>\n</html>\n", gt_page_script);
 }
 
