@@ -87,7 +87,7 @@ def test_a_diff_names_the_outcome_and_the_kernels(show):
         "fused": "added",
     }
     expect(viewer("#warnings")).to_contain_text("in common")
-    expect(show("diff", eager, eager)("#verdict h2")).to_have_text("No significant change")
+    expect(show("diff", eager, eager)("#verdict h2")).to_have_text("No significant change in time")
 
 
 @pytest.mark.parametrize("command", ["report", "diff"])

@@ -22,7 +22,7 @@ export function runHeading(run, ...more) {
 function outcomeWords({ outcome, speedup }) {
   if (outcome === "faster") return `B is ${speedup.toFixed(2)}× faster`;
   if (outcome === "slower") return `B is ${(1 / speedup).toFixed(2)}× slower`;
-  return outcome === "same" ? "No significant change" : "The times cannot be compared";
+  return outcome === "same" ? "No significant change in time" : "The times cannot be compared";
 }
 
 // For a change, the summary would only repeat the headline.
