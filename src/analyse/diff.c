@@ -44,6 +44,12 @@ static enum gt_outcome judge_kernel(const struct gt_diff *diff,
     if (gap_ns <= threshold * fmin(a_ns, b_ns) || gap_ns <= KERNEL_SIGMAS * error_ns ||
         gap_ns <= KERNEL_LEAST_SHARE * busy_ns)
         return GT_OUTCOME_SAME;
+    // On the CPU a kernel is as slow as other programs make it, so its best time must move too.
+    double best_ratio = (double)change->b->min_ns * change->b_count /
+                        fmax((double)change->a->min_ns * change->a_count, 1);
+    if (has_software_device(diff->a) &&
+        (b_ns < a_ns ? 1 / best_ratio : best_ratio) <= 1 + threshold)
+        return GT_OUTCOME_SAME;
     return b_ns < a_ns ? GT_OUTCOME_FASTER : GT_OUTCOME_SLOWER;
 }
 
@@ -124,6 +130,23 @@ static double find_threshold(const struct gt_diff *diff) {
     return threshold;
 }
 
+// The time under which the fastest tenth of the steps lie.
+static double fast_step_ns(const struct gt_process_report *run) {
+    double *walls_ns = gt_alloc(run->summary.count, sizeof *walls_ns);
+    size_t count = 0;
+    for (size_t i = run->first_step; i < run->end_step; i++) {
+        const struct gt_step *step = &run->steps.items[i];
+        if ((step->is_steady || !run->summary.steady_count) && step->wall_ns != GT_UNKNOWN &&
+            (step->is_timed || !run->summary.timed_count))
+            walls_ns[count++] = (double)step->wall_ns;
+    }
+    gt_distribution_of(walls_ns, count);
+    // Never the very fastest, since a first step lacks the host's work before its first call.
+    double fast_ns = walls_ns[count > 2 ? 1 + (count - 1) / 10 : count - 1];
+    free(walls_ns);
+    return fast_ns;
+}
+
 static void compare_times(struct gt_diff *diff) {
     const struct gt_distribution *a = &diff->a->main->summary.wall_ns;
     const struct gt_distribution *b = &diff->b->main->summary.wall_ns;
@@ -137,9 +160,14 @@ static void compare_times(struct gt_diff *diff) {
     }
     diff->threshold = find_threshold(diff);
     diff->outcome = GT_OUTCOME_SAME;
-    if (diff->speedup > 1 + diff->threshold && !(diff->speedup_low <= 1))
+    // A busy machine slows most steps of a run, but seldom all. A real change moves the fastest
+    // too.
+    double fast_speedup = fast_step_ns(diff->a->main) / fast_step_ns(diff->b->main);
+    if (diff->speedup > 1 + diff->threshold && !(diff->speedup_low <= 1) &&
+        fast_speedup > 1 + diff->threshold / 2)
         diff->outcome = GT_OUTCOME_FASTER;
-    else if (1 / diff->speedup > 1 + diff->threshold && !(diff->speedup_high >= 1))
+    else if (1 / diff->speedup > 1 + diff->threshold && !(diff->speedup_high >= 1) &&
+             1 / fast_speedup > 1 + diff->threshold / 2)
         diff->outcome = GT_OUTCOME_SLOWER;
 }
 
@@ -193,6 +221,10 @@ static void check_fairness(struct gt_diff *diff) {
         add_warning(
             diff,
             "the runs were not profiled alike, and a profiler's own cost is part of their times");
+    if (diff->outcome > GT_OUTCOME_SAME && has_same_counts(diff) && diff->is_related &&
+        has_software_device(a))
+        add_warning(diff, "the counters are equal and this GPU is the CPU, so other load on the "
+                          "machine may explain the change");
     if (device_name(a) && device_name(b) &&
         strcmp(gt_text_of(a->trace, device_name(a)), gt_text_of(b->trace, device_name(b))) != 0)
         add_warning(diff, "the runs used different GPUs");

@@ -126,7 +126,8 @@ void gt_print_diff(FILE *out, const struct gt_diff *diff, const char *a_name, co
     fputc('\n', out);
     if (diff->outcome == GT_OUTCOME_SAME)
         gt_print_wrapped(out, GT_DIM, "", 0,
-                         "A change counts once it exceeds both the noise between steps and %.0f%%.",
+                         "A change counts once it exceeds %.0f%% and the noise, and shows in the "
+                         "fastest steps too.",
                          100 * diff->threshold);
     if (!diff->a->is_empty && !diff->b->is_empty) {
         fputc('\n', out);

@@ -20,7 +20,7 @@ static void add_bar(struct gt_table *table, enum gt_style style, double share) {
 
 static void print_parts(FILE *out, const struct gt_verdict *verdict) {
     static const struct gt_column columns[] = {
-        {.shrinks = true}, GT_FIGURE(NULL), GT_FIGURE(NULL), {.shrinks = true}};
+        {0}, GT_FIGURE(NULL), GT_FIGURE(NULL), {.shrinks = true}};
     static const enum gt_style styles[GT_PART_COUNT] = {GT_GREEN, GT_GREEN, GT_CYAN, GT_CYAN,
                                                         GT_YELLOW};
     struct gt_table table = GT_TABLE(columns);
@@ -45,12 +45,11 @@ static void print_own_cost(FILE *out, const struct gt_verdict *verdict) {
     };
     if (!verdict->profiler_basis)
         return;
-    gt_print(out, GT_DIM, "  gputally itself added %s%s of this (%s).",
-             verdict->profiler_basis == GT_COST_ESTIMATED ? "about "
-             : verdict->profiler_basis == GT_COST_AT_MOST ? "at most "
-                                                          : "",
-             gt_show_duration(verdict->profiler_ns).text, bases[verdict->profiler_basis]);
-    fputc('\n', out);
+    gt_print_wrapped(out, GT_PLAIN, "  ", 2, "gputally itself added %s%s of this (%s).",
+                     verdict->profiler_basis == GT_COST_ESTIMATED ? "about "
+                     : verdict->profiler_basis == GT_COST_AT_MOST ? "at most "
+                                                                  : "",
+                     gt_show_duration(verdict->profiler_ns).text, bases[verdict->profiler_basis]);
 }
 
 static void print_verdict(FILE *out, const struct gt_verdict *verdict) {

@@ -213,6 +213,11 @@ TEST(two_runs_of_one_program_do_not_differ) {
     }
 }
 
+TEST(a_busy_machine_that_spares_some_steps_is_no_change) {
+    struct pace pace = {.think_ns = 1000000};
+    check_diff("(.a|)40", pace, "(.a|(...a|)3)10", pace, GT_OUTCOME_SAME, "=");
+}
+
 TEST(real_changes_show) {
     struct pace usual = {.kernel_ns = 1000000, .jitter_percent = 3}, slower = usual;
     slower.kernel_ns = 1150000;
@@ -249,6 +254,7 @@ int main(void) {
         cmocka_unit_test(a_hang_names_its_wait_and_its_work),
         cmocka_unit_test(the_straggler_is_the_slowest_rank_or_the_one_awaited),
         cmocka_unit_test(two_runs_of_one_program_do_not_differ),
+        cmocka_unit_test(a_busy_machine_that_spares_some_steps_is_no_change),
         cmocka_unit_test(real_changes_show),
         cmocka_unit_test(unrelated_untimed_and_empty_runs_compare_plainly),
     };
