@@ -6,28 +6,20 @@
 #include <cuda.h>
 
 // cuda.h turns each name into its current version, here and at every call.
+// clang-format off
 #define GT_DRIVER_FUNCTIONS(X)                                                                     \
-    X(cuInit)                                                                                      \
-    X(cuGetErrorString)                                                                            \
-    X(cuDeviceGet)                                                                                 \
-    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain)  \
-        X(cuDevicePrimaryCtxRelease) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice)       \
-            X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cuKernelSetAttribute)                     \
-                X(cuKernelGetFunction) X(cuModuleLoadData) X(cuModuleGetFunction)                  \
-                    X(cuModuleUnload) X(cuFuncGetAttribute) X(cuFuncSetAttribute)                  \
-                        X(cuFuncGetParamInfo) X(cuLaunchKernel) X(cuLaunchKernelEx)                \
-                            X(cuTensorMapEncodeTiled) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree)   \
-                                X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync)            \
-                                    X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync) X(cuMemsetD8Async)   \
-                                        X(cuStreamCreate) X(cuStreamDestroy)                       \
-                                            X(cuStreamSynchronize) X(cuStreamBeginCapture)         \
-                                                X(cuStreamEndCapture)                              \
-                                                    X(cuGraphInstantiateWithFlags)                 \
-                                                        X(cuGraphLaunch) X(cuGraphDestroy)         \
-                                                            X(cuGraphExecDestroy) X(cuEventCreate) \
-                                                                X(cuEventDestroy) X(cuEventRecord) \
-                                                                    X(cuEventRecordWithFlags)      \
-                                                                        X(cuEventElapsedTime)
+    X(cuInit) X(cuGetErrorString) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)        \
+    X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                \
+    X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuLibraryLoadData)                   \
+    X(cuLibraryGetKernel) X(cuKernelSetAttribute) X(cuKernelGetFunction) X(cuModuleLoadData)       \
+    X(cuModuleGetFunction) X(cuModuleUnload) X(cuFuncGetAttribute) X(cuFuncSetAttribute)           \
+    X(cuFuncGetParamInfo) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuTensorMapEncodeTiled)          \
+    X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)           \
+    X(cuMemcpyDtoDAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize)               \
+    X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)  \
+    X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuEventCreate) X(cuEventDestroy)                     \
+    X(cuEventRecordWithFlags) X(cuEventElapsedTime)
+// clang-format on
 
 struct gt_driver {
 #define GT_DRIVER_MEMBER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from bench.runs import EXAMPLES, LADDER, refusal, rows_of
-from harness import GPUTALLY, program, report, run, tool
+from harness import GPUTALLY, gputally, program, report, run, tool
 
 pytestmark = pytest.mark.gpu
 
@@ -93,3 +93,9 @@ def test_what_the_device_cannot_run_is_refused(words, complaint):
 def test_the_libraries_work_together():
     table = run(program("bench_linear_layer")).stdout
     assert table.count(" ok ") == 2
+
+
+def test_a_kernel_that_aborts_is_named():
+    Path("stop.cu").write_text("__global__ void stop(float *out) { __trap(); }")
+    words = ("kernel", "stop.cu", "--grid=1", "--block=1", "--arg=out:f32:1")
+    assert "stop: running on the GPU failed" in gputally("bench", *words, status=1).stderr
