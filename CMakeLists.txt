@@ -12,7 +12,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Parts.cmake)
 
 # Inside the user's process, then the command's side; each depends only on those before it.
-foreach(folder base recorder probe/cuda probe/vulkan probe/metal
+foreach(folder base recorder probe/common probe/cuda probe/vulkan probe/metal
                vk model binary trace import analyse inspect budget output timeline page export launch qmm bench
                doctor cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)

@@ -1,8 +1,8 @@
 // Graphs: what each executable graph holds, kept up to date, and recorded at each replay.
+#include "probe/common/table.h"
 #include "probe/cuda/call.h"
 #include "probe/cuda/driver.h"
 #include "probe/cuda/kernels.h"
-#include "probe/cuda/table.h"
 #include "probe/cuda/transfers.h"
 
 #include <pthread.h>

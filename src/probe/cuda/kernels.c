@@ -1,10 +1,10 @@
 #include "probe/cuda/kernels.h"
 
+#include "probe/common/table.h"
 #include "probe/cuda/driver.h"
 #include "probe/cuda/hook.h"
 #include "probe/cuda/inspect.h"
 #include "probe/cuda/queues.h"
-#include "probe/cuda/table.h"
 
 #include <pthread.h>
 #include <stdlib.h>

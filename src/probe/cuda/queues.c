@@ -1,8 +1,8 @@
 #include "probe/cuda/queues.h"
 
+#include "probe/common/table.h"
 #include "probe/cuda/driver.h"
 #include "probe/cuda/hook.h"
-#include "probe/cuda/table.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -16,11 +16,7 @@ static _Atomic int device_count, open_capture_count;
 // The id under `key`, and whether this call made it.
 static uint32_t id_for(struct gt_handle_table *table, uint64_t key, bool *is_new) {
     pthread_mutex_lock(&lock);
-    struct gt_handle_entry *entry = gt_handle_add(table, key);
-    *is_new = entry && !entry->id;
-    if (*is_new)
-        entry->id = gt_new_id();
-    uint32_t id = entry ? entry->id : 0;
+    uint32_t id = gt_handle_id(table, key, gt_new_id, is_new);
     pthread_mutex_unlock(&lock);
     return id;
 }

@@ -1,9 +1,9 @@
 // Syncs, event waits and polls. docs/counters.md has the rules that this follows.
 #include "probe/cuda/waits.h"
 
+#include "probe/common/table.h"
 #include "probe/cuda/driver.h"
 #include "probe/cuda/queues.h"
-#include "probe/cuda/table.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "probe/cuda/table.h"
+#include "probe/common/table.h"
 
 #include <stdlib.h>
 
@@ -39,6 +39,15 @@ struct gt_handle_entry *gt_handle_add(struct gt_handle_table *table, uint64_t ke
     table->count += !entry->key;
     entry->key = key;
     return entry;
+}
+
+uint32_t gt_handle_id(struct gt_handle_table *table, uint64_t key, uint32_t (*new_id)(void),
+                      bool *is_new) {
+    struct gt_handle_entry *entry = gt_handle_add(table, key);
+    *is_new = entry && !entry->id;
+    if (*is_new)
+        entry->id = new_id();
+    return entry ? entry->id : 0;
 }
 
 void gt_handle_remove(struct gt_handle_table *table, uint64_t key) {

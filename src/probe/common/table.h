@@ -28,6 +28,10 @@ struct gt_handle_entry *gt_handle_add(struct gt_handle_table *table,
                                       uint64_t key); // NULL: no memory
 void gt_handle_remove(struct gt_handle_table *table, uint64_t key);
 
+// The id under `key`, made with `new_id` where there was none; 0 where memory has run out.
+uint32_t gt_handle_id(struct gt_handle_table *table, uint64_t key, uint32_t (*new_id)(void),
+                      bool *is_new);
+
 // ---- A cache of ids that is read with no lock. The caller locks the writers. ----
 
 enum { GT_ID_CACHE_SLOTS = 4096, GT_ID_CACHE_PROBES = 4 };
@@ -50,8 +54,8 @@ static inline uint32_t gt_id_cache_get(struct gt_id_cache *cache, uint64_t key) 
         if (cache->slots[at].key != key)
             continue;
         // A writer clears the key before it changes the id, so a second look proves the pair.
-        uint32_t id = cache->slots[at].id;
-        return cache->slots[at].key == key ? id : 0;
+        uint32_t found = cache->slots[at].id;
+        return cache->slots[at].key == key ? found : 0;
     }
     return 0;
 }

@@ -1,0 +1,1 @@
+gt_guest_part()
