@@ -44,10 +44,10 @@ uint32_t gt_string(const char *text);
 
 // The same for a literal, looked up once. `cache` is a zeroed static.
 static inline uint32_t gt_literal(_Atomic uint32_t *cache, const char *text) {
-    uint32_t id = atomic_load_explicit(cache, memory_order_relaxed);
-    if (__builtin_expect(!id, 0))
-        atomic_store_explicit(cache, id = gt_string(text), memory_order_relaxed);
-    return id;
+    uint32_t string = atomic_load_explicit(cache, memory_order_relaxed);
+    if (__builtin_expect(!string, 0))
+        atomic_store_explicit(cache, string = gt_string(text), memory_order_relaxed);
+    return string;
 }
 
 // Definitions are kept even with no recording, since a capture may start later.

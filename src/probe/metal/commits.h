@@ -1,0 +1,16 @@
+// Commits, and the times of command buffers.
+#pragma once
+
+#include "probe/metal/objc.h"
+
+typedef void (*gt_metal_commit_method)(id, SEL);
+
+// Commits a command buffer through `real`, and records it.
+void gt_metal_commit(gt_metal_commit_method real, id buffer, SEL command);
+
+// Records a Metal 4 commit that has just returned. `start_ns` is 0 where it is not being timed.
+void gt_metal_committed_4(id queue, const id *buffers, size_t count, uint64_t start_ns);
+
+// As in gt_probe.
+void gt_metal_flush(bool may_wait);
+void gt_metal_forked(void);

@@ -1,0 +1,141 @@
+// Every selector that gputally sends or hooks, with its signature, as Apple's metal-cpp headers
+// for Xcode 26 give them.
+//
+// A signature is the result and then the arguments: v nothing, @ an object or block, Q a 64-bit
+// integer or enum, B a BOOL, d a double, ^ a pointer, {QQQ} an MTLSize and {QQ} an NSRange.
+#pragma once
+
+#include <stdint.h>
+
+// clang-format off
+#define GT_SELECTORS(X)                                                                            \
+    /* Foundation */                                                                               \
+    X(NEW, "new", "@")                                                                             \
+    X(COPY, "copy", "@")                                                                           \
+    X(RELEASE, "release", "v")                                                                     \
+    X(DEALLOC, "dealloc", "v")                                                                     \
+    X(RESPONDS, "respondsToSelector:", "B:")                                                       \
+    X(COUNT, "count", "Q")                                                                         \
+    X(OBJECT_AT, "objectAtIndex:", "@Q")                                                           \
+    X(UTF8, "UTF8String", "^")                                                                     \
+    X(STRING_WITH_UTF8, "stringWithUTF8String:", "@^")                                             \
+    X(FILE_URL, "fileURLWithPath:", "@@")                                                          \
+    X(ERROR_TEXT, "localizedDescription", "@")                                                     \
+    X(BYTES, "bytes", "^")                                                                         \
+    X(LENGTH, "length", "Q")                                                                       \
+    /* Most Metal objects */                                                                       \
+    X(NAME, "name", "@")                                                                           \
+    X(LABEL, "label", "@")                                                                         \
+    X(DEVICE, "device", "@")                                                                       \
+    /* MTLDevice */                                                                                \
+    X(NEW_QUEUE, "newCommandQueue", "@")                                                           \
+    X(NEW_QUEUE_OF_SIZE, "newCommandQueueWithMaxCommandBufferCount:", "@Q")                        \
+    X(NEW_QUEUE_DESCRIBED, "newCommandQueueWithDescriptor:", "@@")                                 \
+    X(NEW_EVENT, "newSharedEvent", "@")                                                            \
+    X(NEW_EVENT_FROM_HANDLE, "newSharedEventWithHandle:", "@@")                                    \
+    X(PIPELINE, "newComputePipelineStateWithFunction:error:", "@@^")                               \
+    X(PIPELINE_REFLECTED, "newComputePipelineStateWithFunction:options:reflection:error:", "@@Q^^")\
+    X(PIPELINE_DESCRIBED, "newComputePipelineStateWithDescriptor:options:reflection:error:", "@@Q^^") \
+    X(PIPELINE_LATER, "newComputePipelineStateWithFunction:completionHandler:", "v@@")             \
+    X(PIPELINE_REFLECTED_LATER, "newComputePipelineStateWithFunction:options:completionHandler:", "v@Q@") \
+    X(PIPELINE_DESCRIBED_LATER, "newComputePipelineStateWithDescriptor:options:completionHandler:", "v@Q@") \
+    X(SUPPORTS_SAMPLING, "supportsCounterSampling:", "BQ")                                         \
+    X(COUNTER_SETS, "counterSets", "@")                                                            \
+    X(NEW_SAMPLE_BUFFER, "newCounterSampleBufferWithDescriptor:error:", "@@^")                     \
+    X(SAMPLE_CLOCKS, "sampleTimestamps:gpuTimestamp:", "v^^")                                      \
+    X(NEW_LIBRARY, "newLibraryWithSource:options:error:", "@@@^")                                  \
+    X(NEW_MEMORY, "newBufferWithLength:options:", "@QQ")                                           \
+    /* Libraries, pipelines and their descriptors */                                               \
+    X(NEW_FUNCTION, "newFunctionWithName:", "@@")                                                  \
+    X(FUNCTION, "computeFunction", "@")                                                            \
+    X(MAX_THREADS, "maxTotalThreadsPerThreadgroup", "Q")                                           \
+    X(SIMD_WIDTH, "threadExecutionWidth", "Q")                                                     \
+    X(SHARED_BYTES, "staticThreadgroupMemoryLength", "Q")                                          \
+    X(CONTENTS, "contents", "^")                                                                   \
+    /* MTLCommandQueue */                                                                          \
+    X(BUFFER, "commandBuffer", "@")                                                                \
+    X(BUFFER_UNRETAINED, "commandBufferWithUnretainedReferences", "@")                             \
+    X(BUFFER_DESCRIBED, "commandBufferWithDescriptor:", "@@")                                      \
+    /* MTLCommandBuffer */                                                                         \
+    X(QUEUE, "commandQueue", "@")                                                                  \
+    X(ENCODER, "computeCommandEncoder", "@")                                                       \
+    X(ENCODER_OF_TYPE, "computeCommandEncoderWithDispatchType:", "@Q")                             \
+    X(ENCODER_DESCRIBED, "computeCommandEncoderWithDescriptor:", "@@")                             \
+    X(SIGNAL_EVENT, "encodeSignalEvent:value:", "v@Q")                                             \
+    X(ON_COMPLETION, "addCompletedHandler:", "v@")                                                 \
+    X(COMMIT, "commit", "v")                                                                       \
+    X(WAIT_UNTIL_COMPLETED, "waitUntilCompleted", "v")                                             \
+    X(STATUS, "status", "Q")                                                                       \
+    X(GPU_START, "GPUStartTime", "d")                                                              \
+    X(GPU_END, "GPUEndTime", "d")                                                                  \
+    X(PUSH_GROUP, "pushDebugGroup:", "v@")                                                         \
+    X(POP_GROUP, "popDebugGroup", "v")                                                             \
+    /* MTLComputeCommandEncoder, which has the debug groups too */                                 \
+    X(SET_PIPELINE, "setComputePipelineState:", "v@")                                              \
+    X(SET_MEMORY, "setBuffer:offset:atIndex:", "v@QQ")                                             \
+    X(DISPATCH_GROUPS, "dispatchThreadgroups:threadsPerThreadgroup:", "v{QQQ}{QQQ}")               \
+    X(DISPATCH_THREADS, "dispatchThreads:threadsPerThreadgroup:", "v{QQQ}{QQQ}")                   \
+    X(DISPATCH_INDIRECT, "dispatchThreadgroupsWithIndirectBuffer:indirectBufferOffset:threadsPerThreadgroup:", "v@Q{QQQ}") \
+    X(EXECUTE_RANGE, "executeCommandsInBuffer:withRange:", "v@{QQ}")                               \
+    X(EXECUTE_INDIRECT, "executeCommandsInBuffer:indirectBuffer:indirectBufferOffset:", "v@@Q")    \
+    X(END_ENCODING, "endEncoding", "v")                                                            \
+    /* MTLSharedEvent */                                                                           \
+    X(SIGNALED_VALUE, "signaledValue", "Q")                                                        \
+    X(WAIT_UNTIL_SIGNALED, "waitUntilSignaledValue:timeoutMS:", "BQQ")                             \
+    /* Counter sampling */                                                                         \
+    X(SET_COUNTER_SET, "setCounterSet:", "v@")                                                     \
+    X(SET_SAMPLE_COUNT, "setSampleCount:", "vQ")                                                   \
+    X(SET_STORAGE_MODE, "setStorageMode:", "vQ")                                                   \
+    X(RESOLVE, "resolveCounterRange:", "@{QQ}")                                                    \
+    X(SET_DISPATCH_TYPE, "setDispatchType:", "vQ")                                                 \
+    X(ATTACHMENTS, "sampleBufferAttachments", "@")                                                 \
+    X(ATTACHMENT_AT, "objectAtIndexedSubscript:", "@Q")                                            \
+    X(SAMPLE_BUFFER, "sampleBuffer", "@")                                                          \
+    X(SET_SAMPLE_BUFFER, "setSampleBuffer:", "v@")                                                 \
+    X(SET_START_SAMPLE, "setStartOfEncoderSampleIndex:", "vQ")                                     \
+    X(SET_END_SAMPLE, "setEndOfEncoderSampleIndex:", "vQ")                                         \
+    /* MTLCaptureManager and MTLCaptureDescriptor */                                               \
+    X(CAPTURE_MANAGER, "sharedCaptureManager", "@")                                                \
+    X(SUPPORTS_DESTINATION, "supportsDestination:", "BQ")                                          \
+    X(START_CAPTURE, "startCaptureWithDescriptor:error:", "B@^")                                   \
+    X(STOP_CAPTURE, "stopCapture", "v")                                                            \
+    X(SET_CAPTURE_OBJECT, "setCaptureObject:", "v@")                                               \
+    X(SET_DESTINATION, "setDestination:", "vQ")                                                    \
+    X(SET_OUTPUT_URL, "setOutputURL:", "v@")                                                       \
+    /* Metal 4 */                                                                                  \
+    X(NEW_QUEUE_4, "newMTL4CommandQueue", "@")                                                     \
+    X(NEW_QUEUE_4_DESCRIBED, "newMTL4CommandQueueWithDescriptor:error:", "@@^")                    \
+    X(NEW_BUFFER_4, "newCommandBuffer", "@")                                                       \
+    X(NEW_COMPILER, "newCompilerWithDescriptor:error:", "@@^")                                     \
+    X(COMPILE, "newComputePipelineStateWithDescriptor:compilerTaskOptions:error:", "@@@^")         \
+    X(COMPILE_LINKED, "newComputePipelineStateWithDescriptor:dynamicLinkingDescriptor:compilerTaskOptions:error:", "@@@@^") \
+    X(FUNCTION_4, "computeFunctionDescriptor", "@")                                                \
+    X(UNSPECIALIZED, "functionDescriptor", "@")                                                    \
+    X(BEGIN_4, "beginCommandBufferWithAllocator:", "v@")                                           \
+    X(BEGIN_4_WITH_OPTIONS, "beginCommandBufferWithAllocator:options:", "v@@")                     \
+    X(COMMIT_4, "commit:count:", "v^Q")                                                            \
+    X(COMMIT_4_WITH_OPTIONS, "commit:count:options:", "v^Q@")                                      \
+    X(DISPATCH_INDIRECT_4, "dispatchThreadgroupsWithIndirectBuffer:threadsPerThreadgroup:", "vQ{QQQ}") \
+    X(DISPATCH_THREADS_INDIRECT_4, "dispatchThreadsWithIndirectBuffer:", "vQ")                     \
+    X(EXECUTE_INDIRECT_4, "executeCommandsInBuffer:indirectBuffer:", "v@Q")
+// clang-format on
+
+#define GT_SELECTOR_ID(id, name, signature) GT_SEL_##id,
+enum gt_selector { GT_SELECTORS(GT_SELECTOR_ID) GT_SELECTOR_COUNT };
+
+struct gt_metal_size {
+    uint64_t width, height, depth;
+};
+
+struct gt_metal_range {
+    uint64_t location, length;
+};
+
+enum {
+    GT_METAL_STATUS_COMMITTED = 2, // MTLCommandBufferStatus
+    GT_METAL_STATUS_COMPLETED = 4,
+    GT_METAL_SAMPLING_AT_STAGE_BOUNDARY = 0, // MTLCounterSamplingPoint
+    GT_METAL_DESTINATION_DOCUMENT = 2,       // MTLCaptureDestination
+    GT_METAL_DISPATCH_SERIAL = 0,            // MTLDispatchType
+    GT_METAL_STORAGE_SHARED = 0,             // MTLStorageMode
+};
