@@ -31,7 +31,7 @@ struct reader {
     struct gt_sink *sink;
     uint64_t first_chunk_offset, done_bytes, due_bytes;
     bool has_ended, is_damaged, is_cut_short;
-    uint8_t data[GT_CHUNK_MAX_BYTES];
+    GT_VEC(uint8_t) data;
     uint8_t known_count[GT_WIDE_TYPE_LIMIT]; // fields of each type that this chunk has set
     uint64_t previous[GT_WIDE_TYPE_LIMIT][GT_WIDE_FIELD_LIMIT];
 };
@@ -179,10 +179,12 @@ static bool give_part(struct reader *reader, struct chunk *chunk, enum part want
     gt_progress("reading", reader->done_bytes += chunk->used_bytes, reader->due_bytes);
     if (!(chunk->parts & wanted))
         return true;
-    size_t size_bytes = read_at(reader->descriptor, reader->data, chunk->used_bytes, chunk->offset);
+    GT_RESERVE(&reader->data, chunk->used_bytes);
+    size_t size_bytes =
+        read_at(reader->descriptor, reader->data.items, chunk->used_bytes, chunk->offset);
     memset(reader->known_count, 0, sizeof reader->known_count);
     chunk->parts = 0;
-    const uint8_t *at = reader->data, *end = at + size_bytes;
+    const uint8_t *at = reader->data.items, *end = at + size_bytes;
     struct gt_wide_record wide;
     while (at != end && (at = decode(reader, at, end, &wide))) {
         enum part part = part_of(wide.type, wanted < EVENTS);
@@ -232,7 +234,7 @@ int gt_raw_read(int descriptor, const char *name, enum gt_fate fate, uint64_t en
     if (result < 0)
         return result;
     struct reader *reader = gt_resize(NULL, 1, sizeof *reader);
-    memset(reader, 0, offsetof(struct reader, data));
+    memset(reader, 0, offsetof(struct reader, known_count));
     reader->descriptor = descriptor;
     reader->sink = sink;
     reader->first_chunk_offset = first_chunk_offset;
@@ -259,6 +261,7 @@ int gt_raw_read(int descriptor, const char *name, enum gt_fate fate, uint64_t en
                      reader->is_damaged ? "damaged" : "cut short");
     GT_VEC_FREE(&events.list);
     GT_VEC_FREE(&definitions.list);
+    GT_VEC_FREE(&reader->data);
     free(reader);
     return 0;
 }
