@@ -1,11 +1,41 @@
 #include "base/sort.h"
 #include "model/build.h"
 
+#include <string.h>
+
 static void adopt_unlaunched_work(struct gt_process *process) {
     static const struct gt_call_site unseen = {.kind = GT_CALL_UNSEEN, .thread = GT_NONE};
     GT_EACH (work, &process->works)
         if (work->call == GT_NONE)
             work->call = gt_process_add_call(process, &unseen, work->start_ns, 0, 0);
+}
+
+// Moves each call or work to its place. Following the cycles of a whole table misses the cache at
+// every step, so items first go to the right stretch, each of which fills from its start.
+static void permute(void *table, size_t count, uint32_t *places) {
+    enum { STRETCH_LIMIT = 512, ITEM_BYTES = sizeof(struct gt_work) };
+    char *items = table, held[ITEM_BYTES];
+    size_t next[STRETCH_LIMIT];
+    unsigned shift = 0;
+    while (count >> shift >= STRETCH_LIMIT)
+        shift++;
+    for (size_t stretch = 0; stretch < STRETCH_LIMIT; stretch++)
+        next[stretch] = stretch << shift;
+    for (size_t from = 0; from < count;) {
+        uint32_t place = places[from];
+        size_t stretch = from >> shift, to = next[place >> shift]++;
+        if (to != from) {
+            places[from] = places[to];
+            places[to] = place;
+            memcpy(held, items + to * ITEM_BYTES, ITEM_BYTES);
+            memcpy(items + to * ITEM_BYTES, items + from * ITEM_BYTES, ITEM_BYTES);
+            memcpy(items + from * ITEM_BYTES, held, ITEM_BYTES);
+        }
+        while (stretch + 1 < STRETCH_LIMIT && next[stretch] == (stretch + 1) << shift)
+            stretch++;
+        from = next[stretch];
+    }
+    gt_permute(table, count, ITEM_BYTES, places);
 }
 
 static bool calls_are_in_order(const struct gt_process *process) {
@@ -26,7 +56,7 @@ static void order_calls(struct gt_process *process) {
         order[i] = calls[i].first_work;
     GT_EACH (work, &process->works)
         work->call = order[work->call];
-    gt_permute(calls, count, sizeof *calls, order);
+    permute(calls, count, order);
     free(order);
 }
 
@@ -51,7 +81,7 @@ static void order_works(struct gt_process *process) {
     uint32_t *places = gt_alloc(process->works.count, sizeof *places);
     for (size_t i = process->works.count; i-- > 0;)
         places[i] = --calls[process->works.items[i].call].first_work;
-    gt_permute(process->works.items, process->works.count, sizeof *process->works.items, places);
+    permute(process->works.items, process->works.count, places);
     free(places);
 }
 

@@ -1,6 +1,5 @@
 #include "trace/links.h"
 
-#include "base/sort.h"
 #include "model/model.h"
 
 enum { PAGE_BITS = 31 };
@@ -28,24 +27,35 @@ void gt_links_add(struct gt_links *links, uint64_t link, uint32_t call) {
     GT_PUSH(&page->entries, entry);
 }
 
-// qsort would take as much memory again as the entries.
-static void sort(struct gt_link_page *page) {
-    int64_t *entries = page->entries.items;
-    uint32_t *order = gt_order_by_leading_time(entries, page->entries.count, sizeof *entries);
-    for (size_t first = 0; first < page->entries.count; first++) {
-        int64_t held = entries[first];
-        size_t at = first;
-        while (order[at] != first) {
-            size_t from = order[at];
-            entries[at] = entries[from];
-            order[at] = (uint32_t)at;
-            at = from;
-        }
-        entries[at] = held;
-        order[at] = (uint32_t)at;
+static int compare_entries(const void *first, const void *second) {
+    return GT_ORDER(*(const int64_t *)first, *(const int64_t *)second);
+}
+
+// A radix sort in place, from the byte at `shift` down. qsort alone would take as much memory
+// again.
+static void sort(int64_t *entries, size_t count, int shift) {
+    enum { FEW = 64, DIGITS = 256 };
+    if (count <= FEW || shift < 0) {
+        qsort(entries, count, sizeof *entries, compare_entries);
+        return;
     }
-    free(order);
-    page->is_unsorted = false;
+    size_t next[DIGITS], ends[DIGITS] = {0};
+    for (size_t i = 0; i < count; i++)
+        ends[(uint8_t)(entries[i] >> shift)]++;
+    for (size_t digit = 0, start = 0; digit < DIGITS; digit++) {
+        next[digit] = start;
+        ends[digit] = start += ends[digit];
+    }
+    for (size_t digit = 0, start = 0; digit < DIGITS; start = ends[digit++]) {
+        while (next[digit] < ends[digit]) {
+            size_t from = next[digit];
+            int64_t held = entries[from];
+            size_t to = next[(uint8_t)(held >> shift)]++;
+            entries[from] = entries[to];
+            entries[to] = held;
+        }
+        sort(entries + start, ends[digit] - start, shift - 8);
+    }
 }
 
 // The first entry that is not below `wanted`, by doubling steps from the latest one.
@@ -75,7 +85,8 @@ uint32_t gt_links_find(struct gt_links *links, uint64_t link) {
     if (!page)
         return GT_NONE;
     if (page->is_unsorted)
-        sort(page);
+        sort(page->entries.items, page->entries.count, 56);
+    page->is_unsorted = false;
     int64_t wanted = entry_of(link, 0);
     page->latest = search(page, wanted);
     if (page->latest == page->entries.count ||

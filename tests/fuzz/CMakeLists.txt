@@ -1,6 +1,7 @@
 # One libFuzzer target for each fuzz_*.c. `run` builds them; no other build links them.
 file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
-add_library(gt_fuzz_exercise STATIC EXCLUDE_FROM_ALL exercise.c exercise_budget.c)
+# Every build compiles this much, so that it keeps up with the interfaces that it calls.
+add_library(gt_fuzz_exercise STATIC exercise.c exercise_budget.c)
 target_link_libraries(gt_fuzz_exercise PUBLIC gt_parts)
 add_executable(make_seeds EXCLUDE_FROM_ALL make_seeds.c)
 target_link_libraries(make_seeds PRIVATE gt_synthetic gt_trace)
