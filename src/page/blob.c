@@ -42,27 +42,32 @@ static void add_base64(gt_bytes *text, const unsigned char *data, size_t size_by
 }
 
 void gt_blob_end(struct gt_blobs *blobs) {
-    static const char before[] = "<data value=\"", after[] = "\"></data>\n";
     run_deflate(blobs, NULL, 0, Z_FINISH);
     deflateReset(blobs->stream);
-    gt_bytes_add(&blobs->html, before, sizeof before - 1);
-    add_base64(&blobs->html, blobs->deflated.items, blobs->deflated.count);
-    gt_bytes_add(&blobs->html, after, sizeof after - 1);
+    add_base64(&blobs->text, blobs->deflated.items, blobs->deflated.count);
+    GT_PUSH(&blobs->list, (struct gt_blob){.end_offset = blobs->text.count});
     blobs->deflated.count = 0;
 }
 
-void gt_blobs_write(FILE *out, const struct gt_blobs *blobs, const char *prefix, size_t number) {
-    fprintf(out, "<template id=\"%s-%zu\">\n", prefix, number);
-    if (blobs->html.count)
-        fwrite(blobs->html.items, 1, blobs->html.count, out);
-    fputs("</template>\n", out);
+void gt_blobs_write(FILE *out, const struct gt_blobs *blobs, const char *kind, size_t number,
+                    bool early) {
+    for (size_t i = 0; i < blobs->list.count; i++) {
+        const struct gt_blob *blob = &blobs->list.items[i];
+        size_t offset = i ? blob[-1].end_offset : 0;
+        if (blob->is_early != early)
+            continue;
+        fprintf(out, "<data id=\"%s-%zu-%zu\" value=\"", kind, number, i);
+        fwrite(blobs->text.items + offset, 1, blob->end_offset - offset, out);
+        fputs("\"></data>\n", out);
+    }
 }
 
 void gt_blobs_free(struct gt_blobs *blobs) {
     if (blobs->stream)
         deflateEnd(blobs->stream);
     free(blobs->stream);
-    free(blobs->html.items);
+    free(blobs->list.items);
+    free(blobs->text.items);
     free(blobs->deflated.items);
     *blobs = (struct gt_blobs){0};
 }

@@ -4,11 +4,18 @@
 
 #include "timeline/bytes.h"
 
+#include <stdbool.h>
 #include <stdio.h>
+
+struct gt_blob {
+    size_t end_offset; // in `text`
+    bool is_early;     // it goes ahead of the script, because the first frame needs it
+};
 
 // A zeroed list is empty.
 struct gt_blobs {
-    gt_bytes html;
+    GT_VEC(struct gt_blob) list;
+    gt_bytes text;
     gt_bytes deflated; // the blob being made
     struct z_stream_s *stream;
 };
@@ -17,6 +24,7 @@ struct gt_blobs {
 void gt_blob_add(struct gt_blobs *blobs, const void *data, size_t size_bytes);
 void gt_blob_end(struct gt_blobs *blobs);
 
-// Writes them inside one element, whose id is `prefix`-`number`.
-void gt_blobs_write(FILE *out, const struct gt_blobs *blobs, const char *prefix, size_t number);
+// Writes the early ones or the rest. The id of blob i is `kind`-`number`-i.
+void gt_blobs_write(FILE *out, const struct gt_blobs *blobs, const char *kind, size_t number,
+                    bool early);
 void gt_blobs_free(struct gt_blobs *blobs);

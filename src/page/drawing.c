@@ -2,8 +2,8 @@
 
 #include "base/terminal.h"
 
-enum { TILE_INDEX_BYTES = 64, ROW_INDEX_BYTES = 256 }; // about what each adds besides its blob
-enum { LANE_LIMIT = 64, DEPTH_LIMIT = 64 };
+enum { TILE_INDEX_BYTES = 112, ROW_INDEX_BYTES = 256 }; // about what each adds besides its data
+enum { LANE_LIMIT = 64, DEPTH_LIMIT = 64, EARLY_LOOK_BLOBS = 16 };
 
 static struct gt_drawn_row *row_of(struct gt_drawing *drawing, struct gt_map *places,
                                    const struct gt_slice *slice) {
@@ -44,7 +44,7 @@ static void add_slice(struct gt_drawing *drawing, const struct gt_namer *namer,
 }
 
 static bool is_full(const struct gt_drawing *drawing, size_t room_bytes) {
-    size_t size_bytes = drawing->tiles.blobs.html.count + drawing->looks.blobs.html.count +
+    size_t size_bytes = drawing->tiles.blobs.text.count + drawing->looks.blobs.text.count +
                         drawing->tiles.tiles.count * TILE_INDEX_BYTES +
                         drawing->rows.count * ROW_INDEX_BYTES;
     return size_bytes > room_bytes;
@@ -122,6 +122,14 @@ void gt_draw(struct gt_drawing *drawing, const struct gt_namer *namer, const str
         count = drawing->steps_begun < count ? GT_MAX(drawing->steps_begun, 2) : count * 3 / 4 + 1;
     } while (drawing->is_cut);
     drawing->lacks_steps = drawing->view.end_step - first < view->end_step - view->first_step;
+}
+
+void gt_drawing_hasten(struct gt_drawing *drawing, struct gt_stretch stretch) {
+    GT_EACH (row, &drawing->rows)
+        gt_tiles_hasten(&drawing->tiles, row->top_tile, stretch.start_ns, stretch.end_ns);
+    // Looks are numbered as they appear, and steps repeat, so the first ones are mostly all.
+    for (size_t i = 0; i < GT_MIN(drawing->looks.blobs.list.count, EARLY_LOOK_BLOBS); i++)
+        drawing->looks.blobs.list.items[i].is_early = true;
 }
 
 void gt_drawing_free(struct gt_drawing *drawing) {
@@ -224,7 +232,8 @@ void gt_json_drawing(struct gt_json *json, const struct gt_drawing *drawing, siz
     gt_json_end_object(json);
 }
 
-void gt_write_drawing_blobs(FILE *out, const struct gt_drawing *drawing, size_t number) {
-    gt_blobs_write(out, &drawing->tiles.blobs, "tiles", number);
-    gt_blobs_write(out, &drawing->looks.blobs, "looks", number);
+void gt_write_drawing_blobs(FILE *out, const struct gt_drawing *drawing, size_t number,
+                            bool early) {
+    gt_blobs_write(out, &drawing->tiles.blobs, "tile", number, early);
+    gt_blobs_write(out, &drawing->looks.blobs, "looks", number, early);
 }

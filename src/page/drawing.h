@@ -30,9 +30,13 @@ struct gt_drawing {
 
 void gt_draw(struct gt_drawing *drawing, const struct gt_namer *namer, const struct gt_view *view,
              size_t room_bytes);
+
+// Marks as early what it takes to show a stretch.
+void gt_drawing_hasten(struct gt_drawing *drawing, struct gt_stretch stretch);
+
 void gt_drawing_free(struct gt_drawing *drawing);
 
 // The drawing's index, as an object. The blobs are written apart, under the same `number`.
 void gt_json_drawing(struct gt_json *json, const struct gt_drawing *drawing, size_t kernel_count,
                      size_t number);
-void gt_write_drawing_blobs(FILE *out, const struct gt_drawing *drawing, size_t number);
+void gt_write_drawing_blobs(FILE *out, const struct gt_drawing *drawing, size_t number, bool early);

@@ -100,21 +100,40 @@ static void put_timeline(struct gt_json *json, const struct gt_report *report, s
         gt_json_drawing(json, GT_LAST(drawings), report->kernels.count, drawings->count - 1);
     }
     gt_json_end_array(json);
+    struct gt_stretch opening = {0}, steady = {0};
     for (size_t i = 0; i < scene.views.count; i++) {
         if (&report->processes.items[i] != report->main)
             continue;
         const struct gt_view *drawn = &drawings->items[first_drawing + i].view;
         gt_json_int(json, "main", (int64_t)i);
         gt_json_step_bars(json, &scene.views.items[i]);
-        gt_json_typical_step(json, drawn, report->main->summary.wall_ns.median);
-        gt_json_steady_span(json, drawn);
+        opening = gt_json_typical_step(json, drawn, report->main->summary.wall_ns.median);
+        steady = gt_json_steady_span(json, drawn);
+    }
+    for (size_t i = first_drawing; i < drawings->count; i++) {
+        struct gt_drawing *drawing = &drawings->items[i];
+        gt_drawing_hasten(drawing, opening);
+        gt_drawing_hasten(drawing, steady); // this and the whole are for the overview strip
+        gt_drawing_hasten(drawing, (struct gt_stretch){drawing->start_ns, drawing->end_ns});
     }
     gt_json_end_object(json);
     gt_namer_free(&namer);
     gt_scene_free(&scene);
 }
 
-static void write_timelines(FILE *out, const struct subject *subject, size_t room_bytes) {
+static void write_blobs(FILE *out, const drawing_list *drawings, bool early) {
+    fputs("<div hidden>\n", out);
+    for (size_t i = 0; i < drawings->count; i++)
+        gt_write_drawing_blobs(out, &drawings->items[i], i, early);
+    fputs("</div>\n", out);
+}
+
+// The script comes before the bulk of the tiles, so a page opens while they are still being read.
+static void write_page(FILE *out, const struct subject *subject) {
+    fputs((const char *)gt_page_head, out);
+    size_t used_bytes = write_summaries(out, subject);
+    size_t room_bytes = DATA_BYTES - GT_MIN(used_bytes, DATA_BYTES - LEAST_TIMELINE_BYTES);
+
     drawing_list drawings = {0};
     struct gt_json *json = begin_data(out, "timelines");
     gt_json_begin_array(json, NULL);
@@ -122,19 +141,14 @@ static void write_timelines(FILE *out, const struct subject *subject, size_t roo
         put_timeline(json, subject->reports[i], room_bytes / subject->count, &drawings);
     gt_json_end_array(json);
     end_data(out, json);
-    for (size_t i = 0; i < drawings.count; i++) {
-        gt_write_drawing_blobs(out, &drawings.items[i], i);
-        gt_drawing_free(&drawings.items[i]);
-    }
-    GT_VEC_FREE(&drawings);
-}
 
-static void write_page(FILE *out, const struct subject *subject) {
-    fputs((const char *)gt_page_head, out);
-    size_t used_bytes = write_summaries(out, subject);
-    write_timelines(out, subject,
-                    DATA_BYTES - GT_MIN(used_bytes, DATA_BYTES - LEAST_TIMELINE_BYTES));
-    fprintf(out, "<script type=\"module\">%s</script>\n</body>\n</html>\n", gt_page_script);
+    write_blobs(out, &drawings, true);
+    fprintf(out, "<script type=\"module\" async>%s</script>\n", gt_page_script);
+    write_blobs(out, &drawings, false);
+    fputs("</body>\n</html>\n", out);
+    GT_EACH (drawing, &drawings)
+        gt_drawing_free(drawing);
+    GT_VEC_FREE(&drawings);
 }
 
 // A page is passed around, and the folders of its maker's machine are of no use to its readers.

@@ -69,7 +69,8 @@ void gt_json_step_bars(struct gt_json *json, const struct gt_view *view) {
     gt_json_end_array(json);
 }
 
-void gt_json_typical_step(struct gt_json *json, const struct gt_view *view, double median_ns) {
+struct gt_stretch gt_json_typical_step(struct gt_json *json, const struct gt_view *view,
+                                       double median_ns) {
     const struct gt_step *best = NULL;
     double least_ns = INFINITY;
     for (size_t i = view->first_step; i < view->end_step; i++) {
@@ -84,13 +85,17 @@ void gt_json_typical_step(struct gt_json *json, const struct gt_view *view, doub
             best = step;
         }
     }
-    if (best)
-        put_step(json, "typical", view, best);
-    else
+    if (!best) {
         gt_json_null(json, "typical");
+        return (struct gt_stretch){0};
+    }
+    put_step(json, "typical", view, best);
+    int64_t start_ns = gt_scene_time(view, best->start_ns), end_ns = scene_end_of(view, best);
+    return (struct gt_stretch){start_ns - (end_ns - start_ns) / 4,
+                               end_ns + (end_ns - start_ns) * 2};
 }
 
-void gt_json_steady_span(struct gt_json *json, const struct gt_view *view) {
+struct gt_stretch gt_json_steady_span(struct gt_json *json, const struct gt_view *view) {
     const struct gt_step *steps = view->steps->items;
     size_t first = view->first_step, end = view->end_step;
     while (first < end && !is_telling(&steps[first]))
@@ -99,10 +104,13 @@ void gt_json_steady_span(struct gt_json *json, const struct gt_view *view) {
         end--;
     if (first == end) {
         gt_json_null(json, "steady_span");
-        return;
+        return (struct gt_stretch){0};
     }
+    struct gt_stretch span = {gt_scene_time(view, steps[first].start_ns),
+                              scene_end_of(view, &steps[end - 1])};
     gt_json_begin_array(json, "steady_span");
-    gt_json_int(json, NULL, gt_scene_time(view, steps[first].start_ns));
-    gt_json_int(json, NULL, scene_end_of(view, &steps[end - 1]));
+    gt_json_int(json, NULL, span.start_ns);
+    gt_json_int(json, NULL, span.end_ns);
     gt_json_end_array(json);
+    return span;
 }

@@ -1,6 +1,6 @@
 #include "page/tiles.h"
 
-enum { LEAF_SLICES = 2048, BLOCKS_PER_TILE = 512, GUESSED_LOOKS = 1024 };
+enum { LEAF_SLICES = 2048, BLOCKS_PER_TILE = 512, BLOCKS_IN_VIEW = 1024, GUESSED_LOOKS = 1024 };
 enum column { START, LOOK, DURATION, LINK, STEP, COUNT, IDLE, COLUMN_COUNT };
 
 static int64_t end_of(const struct gt_tile_item *item) {
@@ -133,6 +133,16 @@ uint32_t gt_tile_row_finish(struct gt_tiles *tiles, struct gt_tile_row *row) {
         GT_VEC_FREE(&level->items);
     GT_VEC_FREE(&row->levels);
     return top;
+}
+
+void gt_tiles_hasten(struct gt_tiles *tiles, uint32_t top, int64_t start_ns, int64_t end_ns) {
+    const struct gt_tile *tile = &tiles->tiles.items[top];
+    if (tile->end_ns < start_ns || tile->start_ns > end_ns)
+        return;
+    tiles->blobs.list.items[top].is_early = true;
+    if (tile->block_ns > (end_ns - start_ns) / BLOCKS_IN_VIEW)
+        for (uint32_t i = 0; i < tile->child_count; i++)
+            gt_tiles_hasten(tiles, tile->children[i], start_ns, end_ns);
 }
 
 void gt_tiles_free(struct gt_tiles *tiles) {

@@ -49,4 +49,7 @@ void gt_tile_row_add(struct gt_tiles *tiles, struct gt_tile_row *row,
 // Frees a row, which must have had a slice, and returns the number of its top tile.
 uint32_t gt_tile_row_finish(struct gt_tiles *tiles, struct gt_tile_row *row);
 
+// Marks as early the tiles, from `top` down, that show a stretch of time across a wide window.
+void gt_tiles_hasten(struct gt_tiles *tiles, uint32_t top, int64_t start_ns, int64_t end_ns);
+
 void gt_tiles_free(struct gt_tiles *tiles);

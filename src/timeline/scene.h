@@ -15,6 +15,10 @@ struct gt_view {
     int64_t origin_ns;        // the process's time at which the scene's clock reads 0
 };
 
+struct gt_stretch { // on the scene's clock
+    int64_t start_ns, end_ns;
+};
+
 struct gt_scene {
     const struct gt_report *report; // which must outlive the scene
     GT_VEC(struct gt_view) views;   // one for each of the report's processes, in that order

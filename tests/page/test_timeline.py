@@ -160,10 +160,24 @@ def test_times_stay_exact_and_gaps_stay_empty_at_every_zoom(show):
 
 def test_a_damaged_file_says_so(show):
     def damage(text):
-        return re.sub(r'(<data value=".{8}).{8}', r"\1AAAAAAAA", text, count=1)
+        return re.sub(r'(<data id="tile[^>]*value=".{8}).{8}', r"\1AAAAAAAA", text, count=1)
 
     viewer = show("report", decode_loop().save(), edit=damage)
     expect(viewer(".details")).to_contain_text("This file is damaged")
+
+
+def test_a_page_opens_before_most_of_its_tiles_are_read(show):
+    def cut_after_script(text):
+        start = text[: text.rindex("</script>") + len("</script>")]
+        assert len(start) < len(text) / 3
+        return start
+
+    run(program("scale_trace"), 200_000, 1, "large.gtraw")
+    viewer = show("report", "large.gtraw", edit=cut_after_script)
+    viewer.press(".")
+    expect(viewer.fact("Launched by")).to_have_text("cuLaunchKernel")
+    viewer.press("Escape", *"]" * 12)
+    expect(viewer(".details")).to_contain_text("it is cut short")
 
 
 @pytest.mark.slow

@@ -2,12 +2,18 @@
 
 const GUESSED_LOOKS = 1024;
 
-export function blobsIn(id) {
-  return document.getElementById(id).content.children;
+// Most blobs follow this script in the file, and may not have been read yet.
+async function blobText(id) {
+  if (!document.getElementById(id) && document.readyState === "loading") {
+    await new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
+  }
+  const blob = document.getElementById(id);
+  if (!blob) throw new Error("it is cut short");
+  return blob.value;
 }
 
-export async function inflate(blob) {
-  const text = atob(blob.value);
+export async function inflate(id) {
+  const text = atob(await blobText(id));
   const deflated = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
   const { readable, writable } = new DecompressionStream("deflate");

@@ -1,5 +1,5 @@
 // One process's timeline, decoded a tile at a time as it comes into view. tiles.h has the design.
-import { blobsIn, decodeTile, inflate } from "./blobs.js";
+import { decodeTile, inflate } from "./blobs.js";
 import { printable } from "./dom.js";
 import { kernelColour } from "./theme.js";
 
@@ -146,8 +146,8 @@ export class Drawing {
   }
 
   async decode(tile) {
-    const blob = blobsIn(`tiles-${this.index.number}`)[tile.number];
-    const columns = decodeTile(await inflate(blob), tile.start);
+    const bytes = await inflate(`tile-${this.index.number}-${tile.number}`);
+    const columns = decodeTile(bytes, tile.start);
     const lookBlobs = new Set(columns.look.map((look) => look / this.index.looks_per_blob));
     for (const number of lookBlobs) this.lookLoads[number] ??= this.loadLooks(number);
     await Promise.all([...lookBlobs].map((number) => this.lookLoads[number]));
@@ -168,7 +168,7 @@ export class Drawing {
   }
 
   async loadLooks(number) {
-    const bytes = await inflate(blobsIn(`looks-${this.index.number}`)[number]);
+    const bytes = await inflate(`looks-${this.index.number}-${number}`);
     JSON.parse(new TextDecoder().decode(bytes)).forEach((look, i) => {
       const place = number * this.index.looks_per_blob + i;
       look.name = printable(look.name);
