@@ -6,6 +6,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <link.h>
+#include <stdio.h>
+#endif
 
 #ifdef __APPLE__
 #define LOADER_NAME "libvulkan.1.dylib"
@@ -120,7 +124,7 @@ int gt_vk_open_instance(struct gt_vk *vk, uint32_t api_version, struct gt_error 
                      ? create_instance(vk, error)
                      : gt_fail(error, ENOENT,
                                "no Vulkan loader (" LOADER_NAME ") found; install libvulkan1");
-    if (vk->instance)
+    if (!status && vk->instance)
         list_devices(vk);
     if (!status && !vk->device_count)
         status = gt_fail(error, ENODEV,
@@ -257,7 +261,31 @@ int gt_vk_open(struct gt_vk *vk, const struct gt_vk_options *options, struct gt_
     return status;
 }
 
+#ifdef __SANITIZE_ADDRESS__
+static int collect_path(struct dl_phdr_info *library, size_t size, void *paths) {
+    (void)size;
+    return fprintf(paths, "%s%c", library->dlpi_name, 0) < 0;
+}
+
+// What a driver or layer keeps in its globals looks leaked once the loader has unloaded it.
+static void keep_libraries_loaded(void) {
+    char *paths = NULL;
+    size_t size_bytes = 0;
+    FILE *stream = open_memstream(&paths, &size_bytes);
+    if (!stream)
+        return;
+    dl_iterate_phdr(collect_path, stream);
+    fclose(stream);
+    for (const char *path = paths; path < paths + size_bytes; path += strlen(path) + 1)
+        dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    free(paths);
+}
+#else
+static void keep_libraries_loaded(void) {}
+#endif
+
 void gt_vk_close(struct gt_vk *vk) {
+    keep_libraries_loaded();
     if (vk->device) {
         for (uint32_t i = 0; i < vk->queue_count; i++)
             vk->DestroyCommandPool(vk->device, vk->queues[i].pool, NULL);
