@@ -4,6 +4,7 @@
 //     ticks         with `discrete`: a tick takes 2.5 ns, counted from another origin
 //     narrow        with `ticks`: timestamps have 32 valid bits, and wrap soon after the first
 //     uncalibrated  no calibrated timestamps
+//     hasty         with `uncalibrated`: is NVIDIA's, and all work seems to take microseconds
 //     stampless     no timestamps at all
 //     queues        two queues that compute, and a family whose one queue only transfers
 //     few_queries   only one query pool can be made
@@ -48,6 +49,10 @@ static bool has(const char *trait) {
 static void change_properties(VkPhysicalDeviceProperties *properties) {
     if (has("discrete"))
         properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    if (has("hasty")) {
+        properties->vendorID = 0x10de;
+        properties->limits.timestampPeriod = 1e-5F;
+    }
     if (has("ticks"))
         properties->limits.timestampPeriod = 2.5F;
 }

@@ -18,6 +18,21 @@ static void warmed(struct scene *scene) {
         mixed(scene);
 }
 
+// Three dispatches that may overlap, and then one more, in each of ten rounds.
+static void overlapping(struct scene *scene) {
+    struct kernel apart = make_kernel(scene, (struct gt_vk_shader){.name = "apart"});
+    for (int round = 0; round < 10; round++) {
+        VkCommandBuffer commands = begin(scene, ONCE);
+        for (int i = 0; i < 2; i++)
+            gt_vk_dispatch(&scene->vk, commands, &apart.pipeline, apart.set, &apart.rounds, 1, 1,
+                           1);
+        dispatch(scene, commands, scene->number ? &scene->heavy : &scene->light);
+        dispatch(scene, commands, &scene->light);
+        run(scene, end(scene, commands));
+    }
+    gt_vk_pipeline_destroy(&scene->vk, &apart.pipeline);
+}
+
 static void unsubmitted(struct scene *scene) {
     one_dispatch(scene, REUSABLE);
     VkCommandBuffer commands = begin(scene, REUSABLE);
@@ -340,6 +355,7 @@ const struct scenario work_scenarios[] = {
     {"mixed", .run = mixed},
     {"warmed", .run = warmed},
     {"vulkan_1_0", mixed, {.api_version = VK_API_VERSION_1_0}},
+    {"overlapping", .run = overlapping},
     {"unsubmitted", .run = unsubmitted},
     {"long_buffer", .run = long_buffer},
     {"indirect", .run = indirect},

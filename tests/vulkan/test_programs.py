@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 import pytest
 from harness import gputally, kernel_counts, record, report, run, stat, tool
@@ -94,7 +95,9 @@ def test_llamas_pipelines_show_their_registers(llama_bench):
 
 @pytest.mark.gpu
 def test_llamas_time_agrees_with_its_own_logger(llama_bench):
-    env = {"GGML_VK_PERF_LOGGER": 1}
-    done = gputally("record", "-o", "trace.gtally", "--", *llama_bench, env=env)
-    theirs_ns = 1000 * sum(map(float, re.findall(r"Total time: ([\d.e+]+) us", done.stderr)))
-    assert report("trace.gtally")["gpu"]["kernel_ns"] == pytest.approx(theirs_ns, rel=0.15)
+    """Its logger also runs each op alone. Its totals include idle time, so one op is compared."""
+    logged = run(*llama_bench, env={"GGML_VK_PERF_LOGGER": 1}).stderr
+    theirs_ns = 1000 * median(map(float, re.findall(r"^GLU: \d+ x ([\d.]+) us", logged, re.M)))
+    summary = report(record(*llama_bench, env={"GPUTALLY_VULKAN_ISOLATE": 1}))
+    (ours,) = (kernel for kernel in summary["kernels"] if kernel["name"].startswith("swiglu"))
+    assert ours["step_ns"] / ours["count_per_step"] == pytest.approx(theirs_ns, rel=0.3)

@@ -229,6 +229,28 @@ def test_a_capture_times_a_command_buffer_recorded_before_it(scenario, traits):
     assert [bool(work["duration_ns"]) for work in works] == [False] * 6 + [True] * 2 + [False] * 2
 
 
+def test_short_kernels_that_overlap_share_their_stamps(scenario):
+    # Validation takes the kernels' atomic additions for a hazard.
+    options = {"traits": "hasty,uncalibrated,census", "validates": False}
+    recording = scenario("overlapping", 1, **options)
+    assert 10 * 3 < recording.printed("stamps") < 10 * 5  # alone at first, and then in a group
+    assert recording.report["gpu"]["timed_dispatches"] == 40
+    assert any("timed together" in warning for warning in recording.report["warnings"])
+    assert_in_sequence(recording.works())
+    isolated = scenario("overlapping", 1, env={"GPUTALLY_VULKAN_ISOLATE": 1}, **options)
+    assert isolated.printed("stamps") == 10 * 5
+
+
+@pytest.mark.parametrize("is_heavy", [0, 1])
+def test_overlapping_kernels_keep_their_own_times(scenario, is_heavy):
+    recording = scenario("overlapping", is_heavy, validates=False)
+    assert recording.report["gpu"]["timed_dispatches"] == 40
+    assert_in_sequence(recording.works())
+    least = {kernel["name"]: kernel["min_ns"] for kernel in recording.report["kernels"]}
+    assert least["apart"] > 0
+    assert not is_heavy or least["heavy"] > 4 * least["apart"]
+
+
 def test_isolation_adds_a_barrier_for_each_dispatch(scenario):
     assert census(scenario, "mixed", env={"GPUTALLY_VULKAN_ISOLATE": 1})["barriers"] == 3 + 3
 

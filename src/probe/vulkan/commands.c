@@ -53,7 +53,7 @@ struct kernel gt_layer_bound_kernel(struct commands *commands) {
     struct device *device = commands->device;
     VkPipeline handle = commands->now.bound;
     struct recent_kernel *recent =
-        &commands->pool->kernels[gt_hash_u64((uint64_t)handle) % RECENT_KERNEL_COUNT];
+        &commands->pool->kernels[quick_hash((uint64_t)handle) % RECENT_KERNEL_COUNT];
     uint64_t changes = atomic_load_explicit(&device->pipeline_changes, memory_order_relaxed);
     if (recent->handle != handle || recent->changes != changes || !recent->kernel.id)
         *recent = (struct recent_kernel){handle, changes, gt_layer_kernel_of(device, handle)};

@@ -44,7 +44,7 @@ static bool offers(const struct physical *physical, const char *name) {
 
 static bool enable(struct request *request, const struct physical *physical, const char *name) {
     for (uint32_t i = 0; i < request->info.enabledExtensionCount; i++)
-        if (!strcmp(request->names[i], name))
+        if (request->names[i] && !strcmp(request->names[i], name))
             return true;
     if (!offers(physical, name))
         return false;

@@ -47,13 +47,25 @@ static struct commands *insert_label(VkCommandBuffer handle, const char *name) {
     return commands;
 }
 
+// A program may label every dispatch, and the recorder's table costs three cache misses where this
+// costs one. An entry is the upper half of the text's hash, and its id.
+static uint32_t label_id(struct device *device, const char *name, size_t length) {
+    uint64_t hash = gt_hash_bytes(name, length, 0), tag = hash & ~(uint64_t)UINT32_MAX;
+    _Atomic uint64_t *entry = &device->recent_labels[hash % RECENT_LABEL_COUNT];
+    uint64_t held = atomic_load_explicit(entry, memory_order_relaxed); // it guards no other data
+    if (!held || (held ^ tag) >> 32)
+        atomic_store_explicit(entry, held = tag | gt_passing_string(name), memory_order_relaxed);
+    return (uint32_t)held;
+}
+
 static struct commands *begin_label(VkCommandBuffer handle, const char *name) {
     struct commands *commands = insert_label(handle, name);
-    bool is_kept = name && wants_stamps(commands); // labels serve only to group times
-    const char *stem_end = is_kept ? strstr(name, " (") : NULL;
-    commands->now.label_stem_hash =
-        stem_end ? (uint32_t)gt_hash_bytes(name, stem_end - name, 0) : 0;
-    push_label(&commands->labels, is_kept ? gt_passing_string(name) : 0);
+    size_t length = name && wants_stamps(commands) ? strlen(name) : 0; // they only group times
+    const char *bracket = length && name[length - 1] == ')' ? strchr(name, '(') : NULL;
+    commands->now.label_stem_hash = bracket && bracket > name && bracket[-1] == ' '
+                                        ? (uint32_t)gt_hash_bytes(name, bracket - 1 - name, 0)
+                                        : 0;
+    push_label(&commands->labels, length ? label_id(commands->device, name, length) : 0);
     return commands;
 }
 

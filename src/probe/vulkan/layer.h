@@ -171,6 +171,8 @@ struct queue {
     uint64_t ranges[LABEL_DEPTH_LIMIT];
 };
 
+enum { USUAL_TIME_COUNT = 4096, RECENT_LABEL_COUNT = 4096 };
+
 struct device {
     struct entry entry;
     VkDevice handle;
@@ -192,6 +194,8 @@ struct device {
     bool reads_queries; // the host may reset and read queries itself, and that never blocks
     // Goes up when one is renamed or destroyed. Relaxed: the program orders either before a use.
     _Atomic uint64_t pipeline_changes;
+    _Atomic uint64_t usual_times[USUAL_TIME_COUNT], stamped_count; // see groups.c
+    _Atomic uint64_t recent_labels[RECENT_LABEL_COUNT];            // see labels.c
     uint32_t family_count;
     struct family *families;
 
@@ -206,6 +210,7 @@ struct device {
     struct clock *clocks;
     ARRAY(uint64_t) ticks;           // of the execution that is being read
     _Atomic uint32_t pending_count;  // of executions; read without the lock only as a hint
+    _Atomic uint64_t collected_ns;   // likewise
     _Atomic uint32_t finished_waits; // relaxed: only ever compared with an earlier value
     _Atomic bool is_watched; // by results.c, which sets it and `next_watched` under its own lock
     struct device *next_watched;
@@ -261,6 +266,7 @@ struct work {
     uint32_t start_stamp, end_stamp;
     uint16_t kind;
     uint16_t closed_labels; // of those that earlier command buffers began
+    uint16_t weight_ns;     // in a group that shares its stamps; otherwise 0
     uint32_t grid[3], block[3];
     uint64_t size_bytes;
 };
@@ -275,8 +281,10 @@ struct contents {
     uint32_t closed_labels;
     uint32_t label_stem_hash; // of the inner label, where it reads "STEM (...)"; otherwise 0
     struct signal last_event, last_query;
-    uint32_t open_work;     // whose end stamp is still to come; or NO_STAMP
-    bool is_drained;        // a barrier waits for that work
+    uint32_t open_work;    // whose end stamp is still to come; or NO_STAMP
+    bool is_drained;       // a barrier waits for that work
+    uint32_t joined_count; // of the works before it that are in its group
+    bool may_group;
     uint32_t open_run;      // which takes the next stamp; NO_STAMP before the first
     uint64_t stamp_cost_ns; // of recording one
     uint32_t open_pass;     // among the works; NO_STAMP outside a render pass
@@ -304,6 +312,10 @@ struct commands {
     struct execution *executions;
 };
 
+static inline uint32_t quick_hash(uint64_t handle) {
+    return (uint32_t)(handle * 0x9e3779b97f4a7c15U >> 48);
+}
+
 enum { RECENT_COMMANDS_COUNT = 256 };
 extern struct commands *_Atomic gt_layer_recent_commands[RECENT_COMMANDS_COUNT];
 
@@ -311,7 +323,7 @@ extern struct commands *_Atomic gt_layer_recent_commands[RECENT_COMMANDS_COUNT];
 // load's acquire, for a thread that reads the key of a struct which is not its own.
 static inline struct commands *commands_of(VkCommandBuffer handle) {
     struct commands *_Atomic *slot =
-        &gt_layer_recent_commands[gt_hash_u64((uintptr_t)handle) % RECENT_COMMANDS_COUNT];
+        &gt_layer_recent_commands[quick_hash((uintptr_t)handle) % RECENT_COMMANDS_COUNT];
     struct commands *commands = atomic_load_explicit(slot, memory_order_acquire);
     if (!commands ||
         atomic_load_explicit(&commands->recent_key, memory_order_relaxed) != (uintptr_t)handle) {

@@ -4,6 +4,7 @@
 
 enum {
     HELPER_LIMIT = 256, // for one command buffer
+    OVERDUE_NS = 5000000,
     FLUSH_LIMIT_NS = 2000000000,
     FLUSH_PAUSE_US = 200,
 };
@@ -77,11 +78,19 @@ static void record_spans(struct device *device, const struct execution *executio
         if (works[i].end_stamp >= LOST_STAMP)
             continue;
         span.position = execution->first_position + i;
-        if (gt_layer_place_span(&base, ticks[works[i].start_stamp], ticks[works[i].end_stamp],
-                                &span))
-            gt_emit(GT_REC_SPAN, &span, GT_FIELDS_THROUGH(struct gt_rec_span, clock));
-        else
+        if (!gt_layer_place_span(&base, ticks[works[i].start_stamp], ticks[works[i].end_stamp],
+                                 &span)) {
             gt_count_loss(GT_LOSS_BAD_TIMES, 1);
+            continue;
+        }
+        double time_ns = (double)span.duration * (span.clock ? base.tick_ns : 1);
+        if (works[i].weight_ns) {
+            i += gt_layer_share_time(device, works + i, end - i, &span, time_ns) - 1;
+            continue;
+        }
+        gt_emit(GT_REC_SPAN, &span, GT_FIELDS_THROUGH(struct gt_rec_span, clock));
+        if (device->drains_at_front)
+            gt_layer_learn_time(device, &works[i], time_ns);
     }
 }
 
@@ -130,7 +139,13 @@ void gt_layer_collect(struct device *device) {
         return;
     uint64_t start_ns = gt_now_ns();
     gt_layer_collect_while_idle(device);
+    atomic_store_explicit(&device->collected_ns, start_ns, memory_order_relaxed);
     gt_count_cost(GT_API_VULKAN, gt_now_ns() - start_ns);
+}
+
+void gt_layer_collect_if_overdue(struct device *device, uint64_t now_ns) {
+    if (now_ns - atomic_load_explicit(&device->collected_ns, memory_order_relaxed) > OVERDUE_NS)
+        gt_layer_collect(device);
 }
 
 static bool collect_watched(bool gives_up) {

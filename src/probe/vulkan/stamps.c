@@ -65,14 +65,25 @@ static VkPipelineStageFlagBits stage_of_stamp(const struct commands *commands, b
 }
 
 uint32_t gt_layer_stamp_end(struct commands *commands) {
-    struct work *work = &commands->works.items[commands->now.open_work];
-    commands->now.open_work = NO_STAMP;
-    return work->end_stamp = stamp(commands, stage_of_stamp(commands, commands->now.is_drained));
+    struct contents *now = &commands->now;
+    uint32_t end_stamp = stamp(commands, stage_of_stamp(commands, now->is_drained));
+    for (uint32_t i = now->open_work - now->joined_count; i <= now->open_work; i++)
+        commands->works.items[i].end_stamp = end_stamp;
+    now->open_work = NO_STAMP;
+    now->joined_count = 0;
+    return end_stamp;
 }
 
-void gt_layer_stamp_start(struct commands *commands, struct work *work, uint32_t last_stamp) {
+void gt_layer_stamp_start(struct commands *commands, struct work *work) {
+    struct contents *now = &commands->now;
     if (!can_stamp(commands))
         return;
+    if (!commands->runs.count)
+        now->may_group = gt_layer_may_group(commands);
+    if (now->may_group && now->open_work != NO_STAMP && !now->is_drained &&
+        gt_layer_join_group(commands, work))
+        return;
+    uint32_t last_stamp = close_work(commands);
     // The stamp that ended the last command buffer has drained the queue.
     bool is_first = !commands->is_secondary && commands->works.count == 1;
     work->start_stamp =

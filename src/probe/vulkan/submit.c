@@ -158,7 +158,7 @@ static void close_submission(struct submission *submission, VkResult result, VkF
         free(submission->parts);
     if (submission->entry_ns)
         gt_count_cost(GT_API_VULKAN, gt_now_ns() - submission->entry_ns - call->duration_ns);
-    gt_layer_collect(submission->queue->device);
+    gt_layer_collect_if_overdue(submission->queue->device, call->time_ns);
 }
 
 // Room for a copy of the batches, followed by their command buffers with the helpers among them.

@@ -57,8 +57,8 @@ static inline bool wants_stamps(const struct commands *commands) {
                                                                 : GT_WANT_TIMES_LATER);
 }
 
-// Before the command that does a piece of work. `last_stamp` is one just taken, or NO_STAMP.
-void gt_layer_stamp_start(struct commands *commands, struct work *work, uint32_t last_stamp);
+// Before the command that does a piece of work.
+void gt_layer_stamp_start(struct commands *commands, struct work *work);
 uint32_t gt_layer_stamp_end(struct commands *commands);
 
 // Ends the time of the latest piece of work, where that is still open, and returns the stamp. Call
@@ -83,6 +83,20 @@ void gt_layer_record_copy(const struct device *device, VkCommandBuffer into,
                           const struct block *queries, uint32_t first, uint32_t count,
                           const struct block *landing);
 
+// ---- groups.c: short kernels that overlap, and share a pair of stamps ----
+
+bool gt_layer_may_group(struct commands *commands); // asked once for each recording
+
+// Puts `work` in a group with the open work, if both are short.
+bool gt_layer_join_group(struct commands *commands, struct work *work);
+
+// Of work that was timed alone.
+void gt_layer_learn_time(struct device *device, const struct work *work, double time_ns);
+
+// Records a span for each of the group that begins at `works`. Returns how many there are.
+uint32_t gt_layer_share_time(struct device *device, const struct work *works, uint32_t limit,
+                             const struct gt_rec_span *whole, double time_ns);
+
 // ---- results.c: from a submission to its spans ----
 
 struct execution {
@@ -106,6 +120,10 @@ void gt_layer_cancel(struct queue *queue, uint64_t link);
 
 // Records the times that have arrived. Never waits.
 void gt_layer_collect(struct device *device);
+
+// The same after a submission. Times are better read while the program waits, so this does it only
+// for a program that seldom does.
+void gt_layer_collect_if_overdue(struct device *device, uint64_t now_ns);
 
 // The same for a thread that is waiting anyway, so that it costs the program nothing.
 void gt_layer_collect_while_idle(struct device *device);

@@ -1,13 +1,11 @@
 // The commands that give the GPU work.
 #include "probe/vulkan/timing.h"
 
-// Appends a piece of work and starts its time. Returns NULL where memory ran out.
-static inline struct work *begin(struct commands *commands, enum gt_work_kind kind,
-                                 uint32_t subject, uint64_t size_bytes) {
-    struct contents *now = &commands->now;
-    uint32_t last_stamp = close_work(commands);
+// Returns NULL where memory ran out.
+static inline struct work *append(struct commands *commands, enum gt_work_kind kind,
+                                  uint32_t subject, uint64_t size_bytes) {
     if (!HAS_ROOM(&commands->works, 1)) {
-        now->is_uncounted = true;
+        commands->now.is_uncounted = true;
         return NULL;
     }
     struct work *work = &commands->works.items[commands->works.count++];
@@ -16,12 +14,19 @@ static inline struct work *begin(struct commands *commands, enum gt_work_kind ki
                           .start_stamp = NO_STAMP,
                           .end_stamp = NO_STAMP,
                           .kind = kind,
-                          .closed_labels = (uint16_t)now->closed_labels,
+                          .closed_labels = (uint16_t)commands->now.closed_labels,
                           .size_bytes = size_bytes};
-    if (kind != GT_WORK_PASS)
+    return work;
+}
+
+static inline struct work *begin(struct commands *commands, struct work *work) {
+    struct contents *now = &commands->now;
+    if (work && work->kind != GT_WORK_PASS)
         now->is_suspended = false; // or the program could not have recorded this
-    if (wants_stamps(commands) && !now->is_suspended)
-        gt_layer_stamp_start(commands, work, last_stamp);
+    if (work && wants_stamps(commands) && !now->is_suspended)
+        gt_layer_stamp_start(commands, work);
+    else
+        close_work(commands);
     now->is_drained = false;
     return work;
 }
@@ -55,13 +60,13 @@ static VKAPI_ATTR void VKAPI_CALL CmdBindShadersEXT(VkCommandBuffer handle, uint
     commands->device->next.CmdBindShadersEXT(handle, count, stages, shaders);
 }
 
-static inline struct work *begin_dispatch(struct commands *commands, uint32_t x, uint32_t y,
-                                          uint32_t z) {
+static inline struct work *append_dispatch(struct commands *commands, uint32_t x, uint32_t y,
+                                           uint32_t z) {
     struct contents *now = &commands->now;
     if (!now->kernel.id)
         now->kernel = gt_layer_bound_kernel(commands);
     now->dispatch_count++;
-    struct work *work = begin(commands, GT_WORK_KERNEL, now->kernel.id, 0);
+    struct work *work = append(commands, GT_WORK_KERNEL, now->kernel.id, 0);
     if (work) {
         memcpy(work->grid, (uint32_t[]){x, y, z}, sizeof work->grid);
         memcpy(work->block, now->kernel.block, sizeof work->block);
@@ -72,26 +77,26 @@ static inline struct work *begin_dispatch(struct commands *commands, uint32_t x,
     return work;
 }
 
-// Defines the hook for a command that is one piece of work. `beginning` may use `commands`.
-#define WORK(name, beginning, parameters, arguments)                                               \
+// Defines the hook for a command that is one piece of work. `appending` may use `commands`.
+#define WORK(name, appending, parameters, arguments)                                               \
     static VKAPI_ATTR void VKAPI_CALL name parameters {                                            \
         struct commands *commands = commands_of(handle);                                           \
-        struct work *work = beginning;                                                             \
+        struct work *work = begin(commands, appending);                                            \
         commands->device->next.name arguments;                                                     \
         end(commands, work);                                                                       \
     }
 
 #define TRANSFER(name, kind, size_bytes, parameters, arguments)                                    \
-    WORK(name, begin(commands, kind, NAME_ID("vk" #name), size_bytes), parameters, arguments)
+    WORK(name, append(commands, kind, NAME_ID("vk" #name), size_bytes), parameters, arguments)
 
 // clang-format off
-WORK(CmdDispatch, begin_dispatch(commands, x, y, z),
+WORK(CmdDispatch, append_dispatch(commands, x, y, z),
      (VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t z), (handle, x, y, z))
-WORK(CmdDispatchBase, begin_dispatch(commands, x, y, z),
+WORK(CmdDispatchBase, append_dispatch(commands, x, y, z),
      (VkCommandBuffer handle, uint32_t base_x, uint32_t base_y, uint32_t base_z, uint32_t x,
       uint32_t y, uint32_t z),
      (handle, base_x, base_y, base_z, x, y, z))
-WORK(CmdDispatchIndirect, begin_dispatch(commands, 0, 0, 0),
+WORK(CmdDispatchIndirect, append_dispatch(commands, 0, 0, 0),
      (VkCommandBuffer handle, VkBuffer buffer, VkDeviceSize offset), (handle, buffer, offset))
 // clang-format on
 
@@ -178,7 +183,7 @@ static void begin_pass(struct commands *commands, VkRenderingFlags flags) {
     now->is_suspended = flags & (VK_RENDERING_SUSPENDING_BIT | VK_RENDERING_RESUMING_BIT);
     now->open_pass = NO_STAMP;
     if (!(flags & VK_RENDERING_RESUMING_BIT) &&
-        begin(commands, GT_WORK_PASS, NAME_ID("render pass"), 0))
+        begin(commands, append(commands, GT_WORK_PASS, NAME_ID("render pass"), 0)))
         now->open_pass = commands->works.count - 1;
     now->is_suspended = flags & VK_RENDERING_SUSPENDING_BIT;
 }
