@@ -1,11 +1,11 @@
 #include "standin_sampler.h"
 
-#include "base/hash.h"
 #include "probe/cuda/inspect.h"
 
 #include <cupti_pcsampling.h>
 #include <cupti_version.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { PC_LIMIT = 1 << 16 };
 
@@ -22,10 +22,14 @@ static struct pc {
 } pcs[PC_LIMIT];
 static size_t pc_count, fetched_count;
 static CUpti_PCSamplingData *held;
+static CUpti_ComputeCrcCallbackFunc compute_checksum;
 static bool is_running;
 
 static uint64_t checksum_of(const void *cubin, size_t size_bytes) {
-    return gt_hash_bytes(cubin, size_bytes, 1);
+    uint64_t checksum = 0;
+    if (compute_checksum)
+        compute_checksum(cubin, size_bytes, &checksum);
+    return checksum;
 }
 
 void standin_sample(const struct standin_module *module, char *function, uint64_t offset,
@@ -59,8 +63,8 @@ static CUptiResult get_version(uint32_t *version) {
     return SET(version, CUPTI_API_VERSION);
 }
 
-static CUptiResult get_checksum(CUpti_GetCubinCrcParams *query) {
-    return SET(&query->cubinCrc, checksum_of(query->cubin, query->cubinSize));
+static CUptiResult set_checksum(CUpti_ComputeCrcCallbackFunc function) {
+    return SET(&compute_checksum, function);
 }
 
 static CUptiResult enable(CUpti_PCSamplingEnableParams *request) {
@@ -131,7 +135,7 @@ void *gt_cupti_function(const char *name) {
         void *function;
     } functions[] = {
         {"cuptiGetVersion", get_version},
-        {"cuptiGetCubinCrc", get_checksum},
+        {"cuptiRegisterComputeCrcCallback", set_checksum},
         {"cuptiPCSamplingEnable", enable},
         {"cuptiPCSamplingDisable", disable},
         {"cuptiPCSamplingGetNumStallReasons", count_reasons},

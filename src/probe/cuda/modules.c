@@ -6,7 +6,6 @@
 #include "binary/figures.h"
 #include "recorder/recorder.h"
 
-#include <cupti_pcsampling.h>
 #include <elf.h>
 #include <errno.h>
 #include <pthread.h>
@@ -26,7 +25,7 @@ struct entry {
 
 struct module {
     struct module *older;
-    uint64_t id, checksum;
+    uint64_t id;
     CUmodule handle; // the latest that it was loaded under, or NULL
     size_t count;
     struct entry entries[]; // by name_hash
@@ -50,17 +49,11 @@ static uint64_t hash_of_name(const char *name) {
 
 // A cubin begins with its names and figures and ends with every section's size, so its two ends
 // tell a large one from any other.
-static uint64_t id_of(const char *cubin, size_t size_bytes) {
+uint64_t gt_cuda_module_id(const void *cubin, size_t size_bytes) {
     size_t head_bytes = size_bytes < 2 * HASHED_END_BYTES ? size_bytes : HASHED_END_BYTES;
     size_t tail_bytes = head_bytes < size_bytes ? HASHED_END_BYTES : 0;
     uint64_t head = gt_hash_bytes(cubin, head_bytes, size_bytes);
-    return gt_hash_bytes(cubin + size_bytes - tail_bytes, tail_bytes, head) | 1;
-}
-
-static uint64_t checksum_of(const void *cubin, size_t size_bytes) {
-    __auto_type get_checksum = GT_LOOK_UP(gt_cupti_function, cuptiGetCubinCrc);
-    CUpti_GetCubinCrcParams query = {CUpti_GetCubinCrcParamsSize, size_bytes, cubin, 0};
-    return get_checksum && get_checksum(&query) == CUPTI_SUCCESS ? query.cubinCrc : 0;
+    return gt_hash_bytes((const char *)cubin + size_bytes - tail_bytes, tail_bytes, head) | 1;
 }
 
 static Elf64_Shdr section_header(const uint8_t *cubin, const Elf64_Ehdr *file, size_t index) {
@@ -147,7 +140,6 @@ static struct module *read_module(uint64_t id, const void *cubin, size_t size_by
                                 : NULL;
     if (module) {
         module->id = id;
-        module->checksum = gt_wants(GT_WANT_SAMPLES) ? checksum_of(cubin, size_bytes) : 0;
         if (gt_wants(GT_WANT_SAMPLES) || has_spill_lines(&figures))
             gt_cuda_module_save(id, cubin, size_bytes);
     }
@@ -177,7 +169,7 @@ void gt_cuda_module_loaded(const void *cubin, size_t size_bytes) {
     if (!cubin)
         return;
     int saved_errno = errno;
-    uint64_t start_ns = gt_now_ns(), id = id_of(cubin, size_bytes);
+    uint64_t start_ns = gt_now_ns(), id = gt_cuda_module_id(cubin, size_bytes);
     just_loaded = find_or_add(id, NULL);
     if (!just_loaded)
         just_loaded = find_or_add(id, read_module(id, cubin, size_bytes));
@@ -194,15 +186,6 @@ void gt_cuda_module_handle(CUmodule handle) {
         just_loaded->handle = handle;
     pthread_mutex_unlock(&lock);
     just_loaded = NULL;
-}
-
-uint64_t gt_cuda_module_of_checksum(uint64_t checksum) {
-    pthread_mutex_lock(&lock);
-    const struct module *module = newest;
-    while (module && module->checksum != checksum)
-        module = module->older;
-    pthread_mutex_unlock(&lock);
-    return module ? module->id : 0;
 }
 
 static void ask_driver(CUfunction function, struct clues *clues) {

@@ -170,8 +170,7 @@ static void take(const struct sampler *sampler, const CUpti_PCSamplingData *data
     struct gt_rec_sample sample = {0};
     for (size_t i = 0; i < data->totalNumPcs && i < BUFFER_PCS; i++) {
         const CUpti_PCSamplingPCData *pc = &data->pPcData[i];
-        if (!i || pc->cubinCrc != pc[-1].cubinCrc)
-            sample.module = gt_cuda_module_of_checksum(pc->cubinCrc);
+        sample.module = pc->cubinCrc; // from name_module
         if (!i || pc->functionName != pc[-1].functionName)
             sample.function = gt_string(pc->functionName);
         sample.offset = pc->pcOffset;
@@ -240,13 +239,21 @@ static void free_sampler(struct sampler *sampler) {
     free(sampler);
 }
 
+// CUPTI's own checksum is the same for some cubins that differ, such as two of cuBLAS's.
+static void name_module(const void *cubin, size_t size_bytes, uint64_t *checksum) {
+    *checksum = gt_cuda_module_id(cubin, size_bytes);
+}
+
 static CUptiResult enable(struct sampler *sampler) {
     uint32_t version = 0;
     __auto_type get_version = GT_LOOK_UP(gt_cupti_function, cuptiGetVersion);
     if (!get_version || get_version(&version) != CUPTI_SUCCESS || version < OLDEST_CUPTI ||
         CUPTI_API_VERSION < OLDEST_CUPTI)
         return CUPTI_ERROR_NOT_COMPATIBLE;
-    CUptiResult result = CALL(PCSamplingEnable, sampler, .pPriv = NULL);
+    __auto_type set_namer = GT_LOOK_UP(gt_cupti_function, cuptiRegisterComputeCrcCallback);
+    CUptiResult result = set_namer ? set_namer(name_module) : CUPTI_ERROR_NOT_COMPATIBLE;
+    if (result == CUPTI_SUCCESS)
+        result = CALL(PCSamplingEnable, sampler, .pPriv = NULL);
     if (result != CUPTI_SUCCESS)
         return result;
     result = learn_reasons(sampler);
