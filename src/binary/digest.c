@@ -1,15 +1,14 @@
 #include "binary/digest.h"
 
-#include "base/file.h"
 #include "base/intern.h"
+#include "binary/binary.h"
 #include "binary/describe.h"
-#include "binary/scan.h"
+#include "binary/fatbin.h"
 #include "binary/source.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define WHOLE_KERNEL UINT64_MAX
@@ -39,6 +38,7 @@ struct job {
     struct gt_digest *digest;
     const struct want *wants;
     size_t count;
+    bool is_packed;  // the probe could not read it, and nothing in it was sampled
     bool holds_lock; // from its first report on, so that a module's records stay together
 };
 
@@ -90,12 +90,18 @@ static void report_file(struct gt_digest *digest, const struct gt_line_file *fil
     free(source.text);
 }
 
+static void hold_lock(struct job *job) {
+    if (!job->holds_lock)
+        pthread_mutex_lock(&job->digest->lock);
+    job->holds_lock = true;
+}
+
 static void report_instruction(const struct gt_described *instruction, void *context) {
     struct job *job = context;
     struct gt_digest *digest = job->digest;
-    if (!job->holds_lock)
-        pthread_mutex_lock(&digest->lock);
-    job->holds_lock = true;
+    if (job->is_packed && !instruction->file)
+        return;
+    hold_lock(job);
     if (instruction->file)
         report_file(digest, instruction->file);
     struct gt_digested digested = {
@@ -110,7 +116,8 @@ static void report_instruction(const struct gt_described *instruction, void *con
     digest->sink->instruction(digest->sink->context, &digested);
 }
 
-static void digest_cubin(struct job *job, struct gt_cubin *cubin) {
+static void digest_cubin(struct gt_cubin *cubin, void *context) {
+    struct job *job = context;
     const struct want *wants = job->wants;
     struct gt_description description = {0};
     const struct gt_function *function = NULL;
@@ -123,26 +130,29 @@ static void digest_cubin(struct job *job, struct gt_cubin *cubin) {
         if (function && wants[i].offset < function->code->size_bytes)
             gt_choose_instruction(&description, function, (uint32_t)wants[i].offset);
     }
-    gt_describe(&description, cubin, true, report_instruction, job);
-    if (job->holds_lock)
-        pthread_mutex_unlock(&job->digest->lock);
+    gt_describe(&description, cubin, !job->is_packed, report_instruction, job);
+    for (size_t i = 0; job->is_packed && i < job->count; i++) {
+        hold_lock(job);
+        function = gt_cubin_find(cubin, gt_intern_data(&job->digest->names, wants[i].function));
+        if (function)
+            job->digest->sink->kernel(job->digest->sink->context, wants->module, function);
+    }
+}
+
+static bool digest_file(struct job *job, const char *suffix) {
+    char *path = gt_format("%s/%016" PRIx64 "%s", job->digest->folder, job->wants->module, suffix);
+    struct gt_binary_census census;
+    int result = gt_binary_scan(path, digest_cubin, job, &census, NULL);
+    free(path);
+    return result == 0;
 }
 
 static void digest_module(struct job *job) {
-    char *path =
-        gt_format("%s/%016" PRIx64 GT_CUBIN_SUFFIX, job->digest->folder, job->wants->module);
-    char *data = NULL;
-    size_t size_bytes;
-    struct stat status;
-    struct gt_cubin cubin;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        gt_file_read(path, GT_CUBIN_MAX_BYTES, &data, &size_bytes, NULL) == 0 &&
-        gt_cubin_open(&cubin, data, size_bytes, NULL) == 0) {
-        digest_cubin(job, &cubin);
-        gt_cubin_close(&cubin);
-    }
-    free(data);
-    free(path);
+    job->is_packed = !digest_file(job, GT_CUBIN_SUFFIX);
+    if (job->is_packed)
+        digest_file(job, GT_FATBIN_SUFFIX);
+    if (job->holds_lock)
+        pthread_mutex_unlock(&job->digest->lock);
 }
 
 // Its count is 0 where no work is left.

@@ -1,11 +1,9 @@
-// Turns the modules that the CUDA probe left in a recording's folder (*.cubin) into what a trace
-// keeps of them: the source line, or the disassembly, of each instruction that was sampled or that
-// spills.
+// Turns the modules that the CUDA probe left in a recording's folder (*.cubin, *.fatbin) into what
+// a trace keeps of them: the source line, or the disassembly, of each instruction that was sampled
+// or that spills.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "binary/figures.h"
 
 struct gt_digest;
 
@@ -27,6 +25,8 @@ struct gt_digested {
 // Called from several threads, one at a time. The texts last only for the call.
 struct gt_digest_sink {
     void (*instruction)(void *context, const struct gt_digested *instruction);
+    // For a module that the probe could not read itself. Figures may be GT_UNKNOWN.
+    void (*kernel)(void *context, uint64_t module, const struct gt_function *kernel);
     void (*source_file)(void *context, const char *path, uint64_t size_bytes, uint64_t hash);
     void *context;
 };

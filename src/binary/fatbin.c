@@ -1,6 +1,3 @@
-// A fatbin holds one module in several forms, each perhaps compressed:
-//
-//     | header | entry, padding | payload | entry, padding | payload | ...
 #include "binary/scan.h"
 
 #include "base/file.h"
@@ -13,37 +10,10 @@
 #include <string.h>
 #include <zstd.h>
 
-struct header {
-    char magic[GT_FATBIN_MAGIC_BYTES];
-    uint64_t size_bytes; // of what follows
-};
-
-struct entry {
-    uint16_t kind, version;
-    uint32_t header_bytes;
-    uint64_t payload_bytes;
-    uint32_t compressed_bytes, options_offset;
-    uint16_t minor, major;
-    uint32_t architecture, name_offset, name_bytes;
-    uint64_t flags, key;
-    uint64_t expanded_bytes;
-};
-
-_Static_assert(sizeof(struct header) == 16 && sizeof(struct entry) == 64, "NVIDIA's layout");
-
-enum entry_kind { KIND_PTX = 1, KIND_CUBIN = 2, KIND_LINK_TIME_IR = 8 };
-
-enum entry_flag {
-    PACKED_LZ4 = 0x2000,
-    PACKED_ZSTD = 0x8000,
-    ARCHITECTURE_SPECIFIC = 0x100000,
-    FAMILY_SPECIFIC = 0x200000,
-};
-
-static char variant_of(const struct entry *entry) {
-    if (entry->flags & ARCHITECTURE_SPECIFIC)
+static char variant_of(const struct gt_fatbin_entry *entry) {
+    if (entry->flags & GT_FATBIN_ARCHITECTURE_SPECIFIC)
         return 'a';
-    return entry->flags & FAMILY_SPECIFIC ? 'f' : 0;
+    return entry->flags & GT_FATBIN_FAMILY_SPECIFIC ? 'f' : 0;
 }
 
 static bool is_elf(const uint8_t *data, size_t size_bytes) {
@@ -51,15 +21,16 @@ static bool is_elf(const uint8_t *data, size_t size_bytes) {
 }
 
 // Returns whether it found a cubin to hand over.
-static bool unpack_here(struct gt_scan *scan, const struct entry *entry, uint8_t *payload) {
+static bool unpack_here(struct gt_scan *scan, const struct gt_fatbin_entry *entry,
+                        uint8_t *payload) {
     uint8_t *expanded = NULL;
     size_t size_bytes = entry->payload_bytes;
-    if (entry->flags & (PACKED_LZ4 | PACKED_ZSTD)) {
+    if (entry->flags & (GT_FATBIN_LZ4 | GT_FATBIN_ZSTD)) {
         size_t packed_bytes = entry->compressed_bytes, room_bytes = entry->expanded_bytes;
         if (packed_bytes > entry->payload_bytes || room_bytes > GT_CUBIN_MAX_BYTES)
             return false;
         expanded = gt_resize(NULL, room_bytes + 1, 1);
-        size_bytes = entry->flags & PACKED_ZSTD
+        size_bytes = entry->flags & GT_FATBIN_ZSTD
                          ? ZSTD_decompress(expanded, room_bytes, payload, packed_bytes)
                          : gt_lz4_expand(payload, packed_bytes, expanded, room_bytes);
         payload = expanded;
@@ -90,7 +61,7 @@ static bool take_extracted(struct gt_scan *scan, const char *folder, char varian
 }
 
 // For other packings. `fatbin` holds the one entry.
-static void unpack_with_cuobjdump(struct gt_scan *scan, const struct entry *entry,
+static void unpack_with_cuobjdump(struct gt_scan *scan, const struct gt_fatbin_entry *entry,
                                   const uint8_t *fatbin, size_t size_bytes) {
     char *program = gt_toolkit_find("cuobjdump");
     char *folder = program ? gt_scratch_new() : NULL;
@@ -105,8 +76,9 @@ static void unpack_with_cuobjdump(struct gt_scan *scan, const struct entry *entr
     free(program);
 }
 
-static void read_cubin_entry(struct gt_scan *scan, const struct entry *entry, uint64_t offset) {
-    struct header header = {.size_bytes = entry->header_bytes + entry->payload_bytes};
+static void read_cubin_entry(struct gt_scan *scan, const struct gt_fatbin_entry *entry,
+                             uint64_t offset) {
+    struct gt_fatbin_header header = {.size_bytes = entry->header_bytes + entry->payload_bytes};
     if (header.size_bytes > GT_CUBIN_MAX_BYTES) {
         gt_scan_damage(scan, "a cubin is larger than %s", gt_show_size(GT_CUBIN_MAX_BYTES).text);
         return;
@@ -123,7 +95,7 @@ static void read_cubin_entry(struct gt_scan *scan, const struct entry *entry, ui
 }
 
 static bool read_entry(const struct gt_scan *scan, uint64_t offset, uint64_t end,
-                       struct entry *entry) {
+                       struct gt_fatbin_entry *entry) {
     return gt_scan_read(scan, offset, entry, sizeof *entry) &&
            entry->header_bytes >= sizeof *entry && entry->header_bytes % sizeof(uint64_t) == 0 &&
            entry->header_bytes <= end - offset &&
@@ -131,17 +103,18 @@ static bool read_entry(const struct gt_scan *scan, uint64_t offset, uint64_t end
 }
 
 uint64_t gt_scan_fatbin(struct gt_scan *scan, uint64_t offset, uint64_t limit) {
-    struct header header;
+    struct gt_fatbin_header header;
     if (limit - offset < sizeof header || !gt_scan_read(scan, offset, &header, sizeof header) ||
         memcmp(header.magic, GT_FATBIN_MAGIC, sizeof header.magic) != 0)
         return 0;
     uint64_t start = offset + sizeof header, at = start;
     bool is_whole = header.size_bytes <= limit - start;
     uint64_t end = is_whole ? start + header.size_bytes : limit;
-    for (struct entry entry; at < end && read_entry(scan, at, end, &entry);) {
-        if (entry.kind == KIND_CUBIN)
+    for (struct gt_fatbin_entry entry; at < end && read_entry(scan, at, end, &entry);) {
+        if (entry.kind == GT_FATBIN_CUBIN)
             read_cubin_entry(scan, &entry, at);
-        scan->census->ptx_count += entry.kind == KIND_PTX || entry.kind == KIND_LINK_TIME_IR;
+        scan->census->ptx_count +=
+            entry.kind == GT_FATBIN_PTX || entry.kind == GT_FATBIN_LINK_TIME_IR;
         at += entry.header_bytes + entry.payload_bytes;
     }
     if (scan->is_guessing && at == start)

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "binary/fatbin.h"
 
-#define GT_FATBIN_MAGIC "\x50\xed\x55\xba\x01\x00\x10\x00" // with its version and header size
-
-enum { GT_FATBIN_MAGIC_BYTES = sizeof GT_FATBIN_MAGIC - 1, GT_CUBIN_MAX_BYTES = 1 << 30 };
+enum { GT_CUBIN_MAX_BYTES = 1 << 30 };
 
 struct gt_scan {
     int descriptor;

@@ -56,6 +56,18 @@ static void add_instruction(void *context, const struct gt_digested *found) {
     define(context, GT_REC_INSTRUCTION, &instruction, sizeof instruction, NULL);
 }
 
+static uint64_t stored_figure(int64_t figure) {
+    return figure == GT_UNKNOWN ? UINT64_MAX : (uint64_t)figure;
+}
+
+static void add_kernel(void *context, uint64_t module, const struct gt_function *found) {
+    struct gt_rec_module_kernel kernel = {module, added_string(context, found->name),
+                                          found->registers > 0 ? (uint64_t)found->registers : 0,
+                                          stored_figure(found->local_bytes),
+                                          stored_figure(found->spill_instructions)};
+    define(context, GT_REC_MODULE_KERNEL, &kernel, sizeof kernel, NULL);
+}
+
 static void add_source_file(void *context, const char *path, uint64_t size_bytes, uint64_t hash) {
     struct gt_rec_source_file file = {added_string(context, path), size_bytes, hash};
     define(context, GT_REC_SOURCE_FILE, &file, sizeof file, NULL);
@@ -97,8 +109,8 @@ static void end_definitions(struct enricher *enricher) {
     enricher->is_defining = false;
     add_symbols(enricher);
     if (enricher->digest) {
-        gt_digest_run(enricher->digest,
-                      &(struct gt_digest_sink){add_instruction, add_source_file, enricher});
+        gt_digest_run(enricher->digest, &(struct gt_digest_sink){add_instruction, add_kernel,
+                                                                 add_source_file, enricher});
         gt_digest_free(enricher->digest);
         enricher->digest = NULL;
     }

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <string>
 #include <unistd.h>
 
@@ -81,6 +82,18 @@ template <int LIVE, int SHARED> __global__ void sized(float *x, int rounds) {
         x[threadIdx.x + i * 1024] = live[i] + tile[rounds % SHARED];
 }
 
+extern "C" __global__ void __launch_bounds__(1024, 2) spilling(float *x, int rounds) {
+    float live[48];
+#pragma unroll
+    for (int i = 0; i < 48; i++)
+        live[i] = x[threadIdx.x + i * 1024];
+    while (rounds--) {
+#pragma unroll
+        for (int i = 0; i < 48; i++)
+            x[i] = live[i] *= live[(i + 5) % 48];
+    }
+}
+
 // Launches each shape that fits, and prints what the driver's calculator says of it.
 template <int LIVE, int SHARED> static void print_occupancy() {
     auto kernel = sized<LIVE, SHARED>;
@@ -144,7 +157,9 @@ static void twins(char **paths) {
         CUmodule module;
         CUlibrary library;
         if (*paths[count] == '+') {
-            CHECK(cuLibraryLoadFromFile(&library, paths[count] + 1, 0, 0, 0, 0, 0, 0));
+            std::ifstream in(paths[count] + 1, std::ios::binary);
+            std::string image(std::istreambuf_iterator<char>(in), {});
+            CHECK(cuLibraryLoadData(&library, image.data(), 0, 0, 0, 0, 0, 0));
             CHECK(cuLibraryGetKernel((CUkernel *)&functions[count], library, "twin"));
         } else {
             CHECK(cuModuleLoad(&module, paths[count]));
@@ -155,6 +170,14 @@ static void twins(char **paths) {
     for (int i = 0; i < count; i++)
         for (int repeat = 0; repeat <= i; repeat++)
             CHECK(cuLaunchKernel(functions[i], 132, 1, 1, 1024, 1, 1, 0, 0, parameters, 0));
+}
+
+// Loads the first file, and only then any code that it runs.
+static void late(char **paths) {
+    CUmodule first;
+    CHECK(cuModuleLoad(&first, paths[0]));
+    spilling<<<1, 1024>>>(data, 1);
+    twins(paths + 1);
 }
 
 static void reset(char **) {
@@ -193,7 +216,7 @@ int main(int, char **words) {
         void (*run)(char **);
     } scenarios[] = {{"occupancy", occupancy}, {"stalls", stalls}, {"lines", lines},
                      {"phases", phases},       {"twins", twins},   {"reset", reset},
-                     {"steady", steady},       {"killed", killed}};
+                     {"steady", steady},       {"killed", killed}, {"late", late}};
     for (const auto &scenario : scenarios) {
         if (!words[1] || scenario.name != words[1])
             continue;

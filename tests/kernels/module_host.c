@@ -3,9 +3,10 @@
 //
 //     load FILE            library FILE (loaded with no handle)
 //     launch MODULE NAME   replay NAME (known by its name alone)
+//     packed FATBIN NAME (runs a kernel of a library that CUPTI did not show)
 //     sample MODULE NAME OFFSET REASON COUNT
 //     context   on   off   collect   destroy   drop COUNT   refuse CODE   overflow   kill
-#include "probe/cuda/inspect.h"
+#include "probe/cuda/modules.h"
 #include "recorder/recorder.h"
 #include "standin_sampler.h"
 
@@ -44,11 +45,9 @@ static void load(bool has_handle) {
         gt_cuda_module_handle((CUmodule)module);
 }
 
-static void launch(struct standin_function *function) {
+static void record_launch(const char *name, uint64_t module) {
     static uint64_t link;
-    const char *name = word();
-    struct gt_rec_kernel kernel = {gt_new_id(), gt_string(name), device,
-                                   gt_cuda_module_of_kernel(name, (CUfunction)function, 0)};
+    struct gt_rec_kernel kernel = {gt_new_id(), gt_string(name), device, module};
     struct gt_rec_kernel_fact shared = {kernel.id, GT_FACT_SHARED_BYTES, 0, 0};
     GT_DEFINE(GT_REC_KERNEL, &kernel);
     GT_DEFINE(GT_REC_KERNEL_FACT, &shared);
@@ -64,6 +63,21 @@ static void launch(struct standin_function *function) {
                                .duration = KERNEL_NS - link,
                                .shape = {.grid = {1024, 1, 1}, .block = {1024, 1, 1}}};
     GT_EMIT(GT_REC_SPAN, &span);
+}
+
+static void launch(struct standin_function *function) {
+    const char *name = word();
+    record_launch(name, gt_cuda_module_of_kernel(name, (CUfunction)function, 0));
+}
+
+static void launch_packed(void) {
+    static char fatbin[1 << 20]; // part of the program, as a real one is
+    FILE *in = fopen(word(), "r");
+    if (!in || !fread(fatbin, 1, sizeof fatbin, in))
+        abort();
+    fclose(in);
+    const char *name = word();
+    record_launch(name, gt_cuda_module_in_image(name, (CUfunction)modules, fatbin));
 }
 
 static void sample(void) {
@@ -82,6 +96,8 @@ static void obey(const char *order) {
         launch(&(struct standin_function){&modules[number()]});
     else if (!strcmp(order, "replay"))
         launch(NULL);
+    else if (!strcmp(order, "packed"))
+        launch_packed();
     else if (!strcmp(order, "sample"))
         sample();
     else if (!strcmp(order, "context"))

@@ -123,10 +123,12 @@ static CUresult get_module(CUmodule *module, CUfunction function) {
     return CUDA_SUCCESS;
 }
 
-// It tells nothing, so that only handles can set kernels of one name apart.
+// It tells no figure, so that only handles can set kernels of one name apart.
 static CUresult get_attribute(int *value, CUfunction_attribute attribute, CUfunction function) {
-    (void)value, (void)attribute, (void)function;
-    return CUDA_ERROR_NOT_SUPPORTED;
+    if (!function || attribute != CU_FUNC_ATTRIBUTE_BINARY_VERSION)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *value = 90;
+    return CUDA_SUCCESS;
 }
 
 void *gt_cupti_function(const char *name) {

@@ -104,6 +104,22 @@ def test_kernels_of_one_name_keep_their_own_figures(inspect, by_name, toolkit, f
         assert all(each["text"] for each in kernels[1]["instructions"])
 
 
+def test_spills_are_known_after_a_large_module(inspect, by_name, toolkit):
+    """From then on CUPTI shows only the modules that are loaded explicitly."""
+    Path("large.h").write_text("__device__ char large[3 << 20] = {1};")
+    large = toolkit.twin(8, "-include", Path("large.h").resolve())
+    files = [toolkit.twin(48), toolkit.twin(40)]
+    trace = record(program("hot_program"), "late", large, files[0], f"+{files[1]}")
+    twins = sorted(inspect(trace, "--source", "twin")["kernels"], key=lambda each: each["count"])
+    assert [each["spill_instructions"] for each in twins] == [
+        by_name(file)["twin"]["spill_instructions"] for file in files
+    ]
+    ran = by_name(trace, "--source", "spilling")["spilling"]
+    compiled = by_name(program("hot_program"), "--arch", ran["architecture"])["spilling"]
+    assert ran["spill_instructions"] == compiled["spill_instructions"] > 0
+    assert ran["lines"] == compiled["lines"] != []
+
+
 def test_code_that_the_driver_compiles_is_covered(inspect, toolkit):
     ptx, _ = toolkit.compile("twin.cu", "-ptx", "-arch=sm_80", "-DLIVE=48")
     (kernel,) = inspect(record(program("hot_program"), "twins", ptx))["kernels"]

@@ -62,6 +62,18 @@ def test_a_kernel_that_could_be_either_gets_only_what_both_agree_on(toolkit, by_
     assert kernels["idle"]["spill_instructions"] == 0
 
 
+def test_the_packer_reads_a_librarys_compressed_code(toolkit, by_name):
+    targets = [f"-gencode=arch=compute_{each},code=sm_{each}" for each in (80, 90)]
+    options = ["twin.cu", "-fatbin", "-lineinfo", "-DLIVE=48", "-Xfatbin=-compress-all"]
+    both, other = toolkit.compile(*options, *targets)[0], toolkit.compile(*options, targets[0])[0]
+    trace = play(f"packed {both} twin packed {other} idle")
+    kernels, compiled = by_name(trace), by_name(both, "--arch", "90")["twin"]
+    for key in ("registers", "local_bytes", "spill_instructions", "lines"):
+        assert kernels["twin"][key] == compiled[key]
+    assert kernels["idle"]["spill_instructions"] is None
+    assert [path.name for path in Path().iterdir()] == [trace.name]
+
+
 def test_a_module_that_is_no_cubin_does_no_harm(toolkit, inspect):
     Path("cut").write_bytes(toolkit.twin(48).read_bytes()[:5000])
     inspection = inspect(play(f"load cut load {__file__} launch 0 twin"))

@@ -4,6 +4,7 @@
 #include "probe/cuda/driver.h"
 #include "probe/cuda/hook.h"
 #include "probe/cuda/inspect.h"
+#include "probe/cuda/loads.h"
 #include "probe/cuda/queues.h"
 
 #include <pthread.h>
@@ -96,6 +97,9 @@ __attribute__((cold)) static uint32_t learn_handle(void *handle) {
         .max_threads = attribute(handle, device, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
         .module = gt_cuda_module_of_kernel(name, handle, 0),
     };
+    // With no stack there are no spills to look for.
+    if (!kernel.module && kernel.local_bytes > 0)
+        kernel.module = gt_cuda_module_in_library(name, handle);
     pthread_mutex_lock(&lock);
     uint32_t id = id_of(&kernel);
     gt_id_cache_put(&handle_cache, (uintptr_t)handle, id);
@@ -168,23 +172,5 @@ GT_CUDA_HOOK(cuLibraryGetKernel, (void **kernel, CUlibrary library, const char *
              (kernel, library, name), note_name(real(kernel, library, name), kernel, name, NULL))
 
 GT_CUDA_HOOK(cuKernelGetFunction, (void **function, CUkernel kernel), (function, kernel),
-             note_name(real(function, kernel), function, NULL, kernel))
-
-static CUresult module_made(CUresult result, const CUmodule *module) {
-    if (result == CUDA_SUCCESS)
-        gt_cuda_module_handle(*module);
-    return result;
-}
-
-#define MODULE_HOOK(symbol)                                                                        \
-    GT_CUDA_HOOK(symbol, (CUmodule * module, const void *source), (module, source),                \
-                 module_made(real(module, source), module))
-
-MODULE_HOOK(cuModuleLoad)
-MODULE_HOOK(cuModuleLoadData)
-MODULE_HOOK(cuModuleLoadFatBinary)
-
-GT_CUDA_HOOK(cuModuleLoadDataEx,
-             (CUmodule * module, const void *source, unsigned count, void *options, void *values),
-             (module, source, count, options, values),
-             module_made(real(module, source, count, options, values), module))
+             note_name(gt_cuda_function_made(real(function, kernel), function, kernel), function,
+                       NULL, kernel))

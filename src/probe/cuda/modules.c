@@ -141,7 +141,7 @@ static struct module *read_module(uint64_t id, const void *cubin, size_t size_by
     if (module) {
         module->id = id;
         if (gt_wants(GT_WANT_SAMPLES) || has_spill_lines(&figures))
-            gt_cuda_module_save(id, cubin, size_bytes);
+            gt_cuda_module_save(id, NULL, cubin, size_bytes);
     }
     gt_figures_free(&figures);
     free(sections);
@@ -188,18 +188,23 @@ void gt_cuda_module_handle(CUmodule handle) {
     just_loaded = NULL;
 }
 
-static void ask_driver(CUfunction function, struct clues *clues) {
+CUmodule gt_cuda_module_of_function(CUfunction *function) {
     __auto_type get_module = GT_LOOK_UP(gt_cuda_driver_function, cuFuncGetModule);
     __auto_type get_function = GT_LOOK_UP(gt_cuda_driver_function, cuKernelGetFunction);
+    CUmodule module = NULL;
+    if (!get_module || get_module(&module, *function) == CUDA_SUCCESS)
+        return module;
+    return get_function && get_function(function, (CUkernel)*function) == CUDA_SUCCESS &&
+                   get_module(&module, *function) == CUDA_SUCCESS
+               ? module
+               : NULL;
+}
+
+static void ask_driver(CUfunction function, struct clues *clues) {
     __auto_type get_attribute = GT_LOOK_UP(gt_cuda_driver_function, cuFuncGetAttribute);
-    if (!get_module || !get_attribute)
+    clues->handle = gt_cuda_module_of_function(&function);
+    if (!clues->handle || !get_attribute)
         return;
-    if (get_module(&clues->handle, function) != CUDA_SUCCESS &&
-        (!get_function || get_function(&function, (CUkernel)function) != CUDA_SUCCESS ||
-         get_module(&clues->handle, function) != CUDA_SUCCESS)) {
-        clues->handle = NULL;
-        return;
-    }
     get_attribute(&clues->registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function);
     get_attribute(&clues->local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function);
 }

@@ -1,6 +1,7 @@
 // What modules.c shares with its side files and with the sampler.
 #pragma once
 
+#include "binary/fatbin.h"
 #include "probe/cuda/inspect.h"
 
 // A function of the driver or of CUPTI, with the type that its header declares; or NULL.
@@ -10,4 +11,12 @@
 uint64_t gt_cuda_module_id(const void *cubin, size_t size_bytes);
 
 // Leaves a copy in the recording's folder for the packer (binary/digest.h), where there is room.
-void gt_cuda_module_save(uint64_t module, const void *cubin, size_t size_bytes);
+// `code` is a cubin or, with a header, one entry of a fatbin.
+void gt_cuda_module_save(uint64_t module, const struct gt_fatbin_header *header, const void *code,
+                         size_t size_bytes);
+
+// The module of a CUfunction or CUkernel, which becomes a CUfunction; or NULL.
+CUmodule gt_cuda_module_of_function(CUfunction *function);
+
+// As gt_cuda_module_of_kernel, for a function from the image that cuLibraryLoadData was given.
+uint64_t gt_cuda_module_in_image(const char *name, CUfunction function, const void *image);

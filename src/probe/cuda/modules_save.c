@@ -27,7 +27,8 @@ static bool claim_room(size_t size_bytes) {
     if (max_size && gt_parse_size(max_size, &budget_bytes))
         budget_bytes /= SHARE_OF_MAX_SIZE;
     struct rlimit limit; // writing past it would end the program with SIGXFSZ
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size_bytes > limit.rlim_cur)
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        size_bytes + sizeof(struct gt_fatbin_header) > limit.rlim_cur)
         return false;
     if (atomic_fetch_add_explicit(&claimed_bytes, size_bytes, memory_order_relaxed) + size_bytes <=
         budget_bytes)
@@ -47,9 +48,11 @@ static bool write_all(int descriptor, const char *data, size_t size_bytes) {
 }
 
 // The file gets its name only once it is whole. Ranks that load one module write it once.
-static bool save(const char *folder, uint64_t module, const void *cubin, size_t size_bytes) {
+static bool save(const char *folder, uint64_t module, const struct gt_fatbin_header *header,
+                 const void *code, size_t size_bytes) {
     char path[PATH_MAX], part[PATH_MAX + sizeof ".part"];
-    if (snprintf(path, sizeof path, "%s/%016" PRIx64 GT_CUBIN_SUFFIX, folder, module) >= PATH_MAX)
+    if (snprintf(path, sizeof path, "%s/%016" PRIx64 "%s", folder, module,
+                 header ? GT_FATBIN_SUFFIX : GT_CUBIN_SUFFIX) >= PATH_MAX)
         return false;
     snprintf(part, sizeof part, "%s.part", path);
     if (access(path, F_OK) == 0)
@@ -59,16 +62,19 @@ static bool save(const char *folder, uint64_t module, const void *cubin, size_t 
     int descriptor = open(part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (descriptor < 0)
         return errno == EEXIST;
-    bool is_whole = write_all(descriptor, cubin, size_bytes);
+    bool is_whole = write_all(descriptor, (const char *)header, header ? sizeof *header : 0) &&
+                    write_all(descriptor, code, size_bytes);
     if (close(descriptor) == 0 && is_whole && rename(part, path) == 0)
         return true;
     unlink(part);
     return false;
 }
 
-void gt_cuda_module_save(uint64_t module, const void *cubin, size_t size_bytes) {
+void gt_cuda_module_save(uint64_t module, const struct gt_fatbin_header *header, const void *code,
+                         size_t size_bytes) {
     const char *folder = gt_recorder_folder();
-    if (folder && !save(folder, module, cubin, size_bytes))
-        gt_note(GT_NOTE_INFO, "some kernels have no source lines, because their code did not fit "
-                              "beside the recording; free some disk or raise --max-size");
+    if (folder && !save(folder, module, header, code, size_bytes))
+        gt_note(GT_NOTE_INFO,
+                "some kernels have no source lines or spills, because their code did not fit "
+                "beside the recording; free some disk or raise --max-size");
 }

@@ -19,6 +19,7 @@ enum {
     PATIENCE_NS = 1000000000, // for work that is still running at the end
     CALLBACK_ID_LIMIT = 2048,
     CALLBACK_LIMIT = 256,
+    WATCHED_MODULE_BYTES = 2 << 20,
 };
 
 // CUPTI is never finalized: that makes the next launch of an existing graph fail.
@@ -30,6 +31,7 @@ static bool is_timing;
 static CUpti_SubscriberHandle subscriber;
 static CUpti_CallbackId work_callbacks[CALLBACK_LIMIT];
 static size_t work_callback_count;
+static _Atomic size_t watched_bytes;
 
 static void enter(void) {
     gt_cuda_thread.depth++;
@@ -41,10 +43,34 @@ static void leave(void) {
     gt_cuda_thread.depth--;
 }
 
+// While this callback is on, CUPTI keeps a copy of each module that loads: 100 MB under PyTorch.
+// So, unless samples need them all, it is on only for the first few and around explicit loads.
+void gt_cuda_watch_modules(int change) {
+    static pthread_mutex_t watch_lock = PTHREAD_MUTEX_INITIALIZER;
+    static int watcher_count;
+    pthread_mutex_lock(&watch_lock);
+    watcher_count += change;
+    if (state == RUNNING)
+        gt_cupti.enable_callback(watcher_count > 0, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                 CUPTI_CBID_RESOURCE_MODULE_LOADED);
+    pthread_mutex_unlock(&watch_lock);
+}
+
+bool gt_cuda_watches_all_modules(void) {
+    return state == RUNNING && watched_bytes < WATCHED_MODULE_BYTES;
+}
+
+static void on_module(const CUpti_ModuleResourceData *module) {
+    gt_cuda_module_loaded(module->pCubin, module->cubinSize);
+    size_t counted_bytes = gt_wants(GT_WANT_SAMPLES) ? 0 : module->cubinSize;
+    size_t before_bytes = atomic_fetch_add(&watched_bytes, counted_bytes);
+    if (before_bytes < WATCHED_MODULE_BYTES && before_bytes + counted_bytes >= WATCHED_MODULE_BYTES)
+        gt_cuda_watch_modules(-1);
+}
+
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource) {
     if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-        const CUpti_ModuleResourceData *module = resource->resourceDescriptor;
-        gt_cuda_module_loaded(module->pCubin, module->cubinSize);
+        on_module(resource->resourceDescriptor);
     } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
         gt_cuda_module_unloading(resource->context);
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
@@ -164,9 +190,9 @@ static void stop_at_exit(void) {
 }
 
 static void start(void) {
-    static const CUpti_CallbackId resources[] = {
-        CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-        CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
+    static const CUpti_CallbackId resources[] = {CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                                                 CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                                                 CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
     state = STOPPED;
     if (!gt_cupti_load() || !gt_cupti_agrees(gt_cupti.subscribe(&subscriber, on_callback, NULL)))
         return;
@@ -176,10 +202,11 @@ static void start(void) {
         gt_cupti.unsubscribe(subscriber);
         return;
     }
-    for (size_t i = 0; i < sizeof resources / sizeof *resources; i++)
+    for (size_t i = 0; gt_wants(GT_WANT_SAMPLES) && i < sizeof resources / sizeof *resources; i++)
         gt_cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
     find_work_callbacks();
     state = RUNNING;
+    gt_cuda_watch_modules(1);
     start_collector();
     atexit(stop_at_exit); // later than the runtime's and CUPTI's own handlers, so it runs first
 }

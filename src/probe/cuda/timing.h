@@ -13,3 +13,7 @@ void gt_cuda_timing_yield(void);
 void gt_cuda_timing_changed(bool is_on);
 void gt_cuda_timing_flush(bool may_wait);
 void gt_cuda_timing_forked(void);
+
+// Adds or removes a reason to have CUPTI show the modules that load.
+void gt_cuda_watch_modules(int change);
+bool gt_cuda_watches_all_modules(void);

@@ -1,0 +1,12 @@
+// Follows the calls that load code, so that spills are known for modules that CUPTI does not show.
+#pragma once
+
+#include <cuda.h>
+#include <stdint.h>
+
+// Passes on the result of cuKernelGetFunction.
+CUresult gt_cuda_function_made(CUresult result, void *const *function, CUkernel kernel);
+
+// Leaves the code of a CUfunction or CUkernel from a library to the packer. Returns its module's
+// id, or 0.
+uint64_t gt_cuda_module_in_library(const char *name, void *handle);
