@@ -46,7 +46,7 @@ bool gt_kernel_flag(const struct gt_inspected *kernel, enum gt_flag_kind kind,
     return kind == GT_FLAG_SPILLS ? flag_spills(kernel, flag) : flag_underfills(kernel, flag);
 }
 
-static bool is_worth_telling(const struct gt_inspected *kernel, enum gt_flag_kind kind) {
+bool gt_flag_is_worth_telling(const struct gt_inspected *kernel, enum gt_flag_kind kind) {
     bool is_brief = kernel->timed_count > 0 && kernel->total_ns / kernel->timed_count < BRIEF_NS;
     return kind != GT_FLAG_UNDERFILLS || !is_brief || kernel->time_share >= DOMINANT_SHARE;
 }
@@ -64,7 +64,8 @@ size_t gt_kernel_flags(const struct gt_inspection *inspection,
         bool is_hot = is_timed ? kernel->time_share >= HOT_SHARE
                                : (double)kernel->count >= HOT_SHARE * launches;
         for (int kind = 0; is_hot && kind < GT_FLAG_KIND_COUNT && count < GT_FLAG_LIMIT; kind++)
-            count += is_worth_telling(kernel, kind) && gt_kernel_flag(kernel, kind, &flags[count]);
+            count += gt_flag_is_worth_telling(kernel, kind) &&
+                     gt_kernel_flag(kernel, kind, &flags[count]);
     }
     return count;
 }

@@ -111,6 +111,9 @@ enum { GT_FLAG_LIMIT = 8 };
 bool gt_kernel_flag(const struct gt_inspected *kernel, enum gt_flag_kind kind,
                     struct gt_kernel_flag *flag);
 
+// False for a small grid whose launches are brief, and not most of the time.
+bool gt_flag_is_worth_telling(const struct gt_inspected *kernel, enum gt_flag_kind kind);
+
 // What is wrong with the hot kernels, hottest first. Returns how many it wrote.
 size_t gt_kernel_flags(const struct gt_inspection *inspection,
                        struct gt_kernel_flag flags[GT_FLAG_LIMIT]);

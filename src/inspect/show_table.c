@@ -208,7 +208,7 @@ static void print_flags(FILE *out, const struct gt_inspection *inspection, char 
     GT_VEC(struct gt_kernel_flag) flags = {0};
     GT_EACH (kernel, &inspection->kernels) {
         struct gt_kernel_flag flag;
-        if (gt_kernel_flag(kernel, kind, &flag))
+        if (gt_flag_is_worth_telling(kernel, kind) && gt_kernel_flag(kernel, kind, &flag))
             GT_PUSH(&flags, flag);
     }
     if (inspection->is_binary)

@@ -204,6 +204,15 @@ static void steady(char **words) {
     printf("%f\n", took.count());
 }
 
+// Keeps its context until its stdin ends.
+static void holding(char **) {
+    planted<<<BLOCKS, THREADS>>>(data, 2000);
+    CHECK(cudaDeviceSynchronize());
+    puts("holding");
+    fflush(stdout);
+    getchar();
+}
+
 static void killed(char **words) {
     steady(words);
     usleep(500000);
@@ -216,7 +225,8 @@ int main(int, char **words) {
         void (*run)(char **);
     } scenarios[] = {{"occupancy", occupancy}, {"stalls", stalls}, {"lines", lines},
                      {"phases", phases},       {"twins", twins},   {"reset", reset},
-                     {"steady", steady},       {"killed", killed}, {"late", late}};
+                     {"steady", steady},       {"killed", killed}, {"late", late},
+                     {"holding", holding}};
     for (const auto &scenario : scenarios) {
         if (!words[1] || scenario.name != words[1])
             continue;

@@ -3,6 +3,7 @@
 #include "probe/cuda/inspect.h"
 
 #include <cupti_pcsampling.h>
+#include <cupti_profiler_target.h>
 #include <cupti_version.h>
 #include <stdio.h>
 #include <string.h>
@@ -65,6 +66,15 @@ static CUptiResult get_version(uint32_t *version) {
 
 static CUptiResult set_checksum(CUpti_ComputeCrcCallbackFunc function) {
     return SET(&compute_checksum, function);
+}
+
+static CUptiResult initialize(CUpti_Profiler_Initialize_Params *request) {
+    return request->structSize ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+static CUptiResult get_availability(CUpti_Profiler_GetCounterAvailability_Params *query) {
+    return query->pCounterAvailabilityImage ? standin_faults.enabling
+                                            : SET(&query->counterAvailabilityImageSize, 1);
 }
 
 static CUptiResult enable(CUpti_PCSamplingEnableParams *request) {
@@ -138,6 +148,8 @@ void *gt_cupti_function(const char *name) {
     } functions[] = {
         {"cuptiGetVersion", get_version},
         {"cuptiRegisterComputeCrcCallback", set_checksum},
+        {"cuptiProfilerInitialize", initialize},
+        {"cuptiProfilerGetCounterAvailability", get_availability},
         {"cuptiPCSamplingEnable", enable},
         {"cuptiPCSamplingDisable", disable},
         {"cuptiPCSamplingGetNumStallReasons", count_reasons},

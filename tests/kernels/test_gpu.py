@@ -6,9 +6,10 @@ import json
 import os
 import sys
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import pytest
-from harness import gputally, program, record, report, run
+from harness import GPUTALLY, gputally, program, record, report, run
 
 pytestmark = pytest.mark.gpu
 
@@ -124,6 +125,16 @@ def test_code_that_the_driver_compiles_is_covered(inspect, toolkit):
     ptx, _ = toolkit.compile("twin.cu", "-ptx", "-arch=sm_80", "-DLIVE=48")
     (kernel,) = inspect(record(program("hot_program"), "twins", ptx))["kernels"]
     assert kernel["spill_instructions"] > 0
+
+
+def test_busy_counters_cost_only_the_samples(inspect):
+    command = [GPUTALLY, "record", "-o", "first.gtally", *HOTSPOTS, "--", program("hot_program")]
+    with Popen([*command, "holding"], stdin=PIPE, stdout=PIPE) as first:
+        first.stdout.readline()
+        second = inspect(record(program("hot_program"), "phases", flags=HOTSPOTS))
+    assert "another process is using" in " ".join(second["warnings"])
+    assert [kernel["total_ns"] > 0 for kernel in second["kernels"]] == [True] * 3
+    assert inspect("first.gtally")["samples"] > 0
 
 
 def test_samples_outlast_a_device_reset(by_name):

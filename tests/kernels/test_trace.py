@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import gputally, program, record, run, shared
 
-INSUFFICIENT_PRIVILEGES, NOT_SUPPORTED = 35, 27
+INSUFFICIENT_PRIVILEGES, HARDWARE_BUSY, NOT_SUPPORTED = 35, 26, 27
 
 
 def play(script, *flags, **options):
@@ -163,7 +163,11 @@ def test_the_period_can_be_set(value, period):
 
 @pytest.mark.parametrize(
     ("code", "advice"),
-    [(INSUFFICIENT_PRIVILEGES, "NVreg_RestrictProfilingToAdminUsers=0"), (NOT_SUPPORTED, "DCGM")],
+    [
+        (INSUFFICIENT_PRIVILEGES, "NVreg_RestrictProfilingToAdminUsers=0"),
+        (HARDWARE_BUSY, "pause DCGM (counts, times"),
+        (NOT_SUPPORTED, "may have stopped giving GPU times"),
+    ],
 )
 def test_a_refusal_still_leaves_the_figures(toolkit, inspect, code, advice):
     script = f"refuse {code} on context load {toolkit.twin(48, '-lineinfo')} launch 0 twin off"

@@ -10,6 +10,7 @@
 #include "recorder/recorder.h"
 
 #include <cupti_pcsampling.h>
+#include <cupti_profiler_target.h>
 #include <cupti_version.h>
 #include <errno.h>
 #include <pthread.h>
@@ -73,23 +74,59 @@ static bool enter(void) {
     return pthread_mutex_timedlock(&lock, &deadline) == 0;
 }
 
-static void explain(CUptiResult result) {
-    static const char kept[] = "counts, times, registers and spills are still recorded";
+// A refusal that check_access did not foresee makes CUPTI shut itself down, and its times with it.
+static void explain(CUptiResult result, bool was_foreseen) {
+    enum gt_note_kind kind = was_foreseen ? GT_NOTE_INFO : GT_NOTE_NO_TIMES;
+    const char *rest = was_foreseen ? "counts, times, registers and spills are still recorded"
+                                    : "CUPTI may have stopped giving GPU times too";
     const char *name = "an unknown error";
     __auto_type get_name = GT_LOOK_UP(gt_cupti_function, cuptiGetResultString);
     if (get_name)
         get_name(result, &name);
     if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
-        gt_note(GT_NOTE_INFO,
+        gt_note(kind,
                 "no hot spots: this user has no permission for GPU performance counters; run as "
                 "root, give the container --cap-add=SYS_ADMIN, or load the nvidia module with "
                 "NVreg_RestrictProfilingToAdminUsers=0 (%s)",
-                kept);
+                rest);
+    else if (result == CUPTI_ERROR_HARDWARE_BUSY)
+        gt_note(kind,
+                "no hot spots: another process is using this GPU's performance counters; stop any "
+                "other profiler, and pause DCGM (%s)",
+                rest);
     else
-        gt_note(GT_NOTE_INFO,
-                "no hot spots: CUPTI refused to sample (%s); stop any other profiler or DCGM on "
-                "this GPU, and use CUPTI from CUDA 12.4 or later (%s)",
-                name, kept);
+        gt_note(
+            kind,
+            "no hot spots: CUPTI cannot sample here (%s); it needs CUDA 12.4 or later, and a GPU "
+            "whose performance counters are exposed (%s)",
+            name, rest);
+}
+
+// Asking which counters are free fails harmlessly where starting to sample would not.
+static CUptiResult check_access(CUcontext context) {
+    uint32_t version = 0;
+    __auto_type get_version = GT_LOOK_UP(gt_cupti_function, cuptiGetVersion);
+    if (!get_version || get_version(&version) != CUPTI_SUCCESS || version < OLDEST_CUPTI ||
+        CUPTI_API_VERSION < OLDEST_CUPTI)
+        return CUPTI_ERROR_NOT_COMPATIBLE;
+    __auto_type initialize = GT_LOOK_UP(gt_cupti_function, cuptiProfilerInitialize);
+    __auto_type ask = GT_LOOK_UP(gt_cupti_function, cuptiProfilerGetCounterAvailability);
+    if (!initialize || !ask)
+        return CUPTI_SUCCESS;
+    CUpti_Profiler_GetCounterAvailability_Params query = {
+        .structSize = CUpti_Profiler_GetCounterAvailability_Params_STRUCT_SIZE, .ctx = context};
+    CUptiResult result = initialize(&(CUpti_Profiler_Initialize_Params){
+        .structSize = CUpti_Profiler_Initialize_Params_STRUCT_SIZE});
+    if (result == CUPTI_SUCCESS && (result = ask(&query)) == CUPTI_SUCCESS) { // for the size
+        query.pCounterAvailabilityImage = malloc(query.counterAvailabilityImageSize);
+        result = ask(&query);
+        free(query.pCounterAvailabilityImage);
+    }
+    bool is_refusal = result == CUPTI_ERROR_HARDWARE_BUSY ||
+                      result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ||
+                      result == CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES ||
+                      result == CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED;
+    return is_refusal ? result : CUPTI_SUCCESS;
 }
 
 static struct buffer *new_buffer(size_t reason_count) {
@@ -213,10 +250,9 @@ static void start(struct sampler *sampler) {
     if (sampler->state != IDLE)
         return;
     CUptiResult result = CALL(PCSamplingStart, sampler, .pPriv = NULL);
-    if (result == CUPTI_SUCCESS)
-        sampler->state = RUNNING;
-    else
-        explain(result);
+    sampler->state = result == CUPTI_SUCCESS ? RUNNING : FINISHED;
+    if (result != CUPTI_SUCCESS)
+        explain(result, false);
 }
 
 static void stop(struct sampler *sampler) {
@@ -245,11 +281,6 @@ static void name_module(const void *cubin, size_t size_bytes, uint64_t *checksum
 }
 
 static CUptiResult enable(struct sampler *sampler) {
-    uint32_t version = 0;
-    __auto_type get_version = GT_LOOK_UP(gt_cupti_function, cuptiGetVersion);
-    if (!get_version || get_version(&version) != CUPTI_SUCCESS || version < OLDEST_CUPTI ||
-        CUPTI_API_VERSION < OLDEST_CUPTI)
-        return CUPTI_ERROR_NOT_COMPATIBLE;
     __auto_type set_namer = GT_LOOK_UP(gt_cupti_function, cuptiRegisterComputeCrcCallback);
     CUptiResult result = set_namer ? set_namer(name_module) : CUPTI_ERROR_NOT_COMPATIBLE;
     if (result == CUPTI_SUCCESS)
@@ -271,14 +302,15 @@ void gt_cuda_sampling_context_created(CUcontext context) {
         return;
     }
     sampler->context = context;
-    CUptiResult result = enable(sampler);
+    CUptiResult access = check_access(context);
+    CUptiResult result = access == CUPTI_SUCCESS ? enable(sampler) : access;
     if (result == CUPTI_SUCCESS) {
         sampler->next = samplers;
         samplers = sampler;
         if (is_wanted)
             start(sampler);
     } else {
-        explain(result);
+        explain(result, access != CUPTI_SUCCESS);
         free_sampler(sampler);
     }
     pthread_mutex_unlock(&lock);
