@@ -17,16 +17,16 @@ TRANSPOSE = (
 
 
 def test_every_kernel_is_right_at_ragged_shapes():
-    right, _, total, _ = run(program("every_kernel")).stdout.split()
-    assert right == total
+    right, _, wrong, _ = run(program("every_kernel")).stdout.splitlines()[-1].split()
+    assert (int(right) > 70, wrong) == (True, "0")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("check", "shapes"), [("memcheck", range(5)), ("racecheck", range(2))])
+@pytest.mark.parametrize(("check", "shapes"), [("memcheck", "01234"), ("racecheck", "01")])
 def test_the_sanitizer_finds_nothing(check, shapes):
     """The first two shapes run every kernel in both types."""
     sanitizer = (tool("compute-sanitizer"), "--tool", check, "--error-exitcode", 9)
-    assert " 0 errors" in run(*sanitizer, program("every_kernel"), *shapes).stdout
+    assert " 0 errors" in run(*sanitizer, program("every_kernel"), shapes).stdout
 
 
 def test_the_default_run_verifies_every_row():

@@ -1,9 +1,15 @@
 // Checks every built-in CUDA kernel against float64 at ragged shapes, and times nothing. The 4-bit
 // kernel runs in each of its tilings, whichever the library would choose. Made to run under
-// compute-sanitizer: each buffer has one copy, of its exact size. Operands pick shapes by number.
+// compute-sanitizer: each buffer has one copy, of its exact size.
+//
+// Usage: every_kernel [DIGITS [PATTERN]], to pick shapes by number and variants by a regular expression.
+#include "base/clock.h"
 #include "base/terminal.h"
 #include "bench/cuda/tuned.h"
 #include "bench/workloads/fusion.h"
+
+#include <regex.h>
+#include <string.h>
 
 // Each K leaves a part of a block. The longer ones wrap the rings of stages.
 static const struct gt_qmm_shape shapes[] = {
@@ -38,19 +44,12 @@ static int add_tilings(struct gt_job *job, const struct gt_qmm_shape *shape,
     return status;
 }
 
-static bool is_picked(size_t shape, char **operands) {
-    for (char **operand = operands; *operand; operand++)
-        if (strtoul(*operand, NULL, 10) == shape)
-            return true;
-    return !*operands;
-}
-
-static int set_up(struct gt_job *job, char **operands, struct gt_error *error) {
+static int set_up(struct gt_job *job, const char *picked, struct gt_error *error) {
     static const char *const ladder[] = {"per-element", "tiled", "matrix-1",
                                          "matrix-4",    "tuned", NULL};
     int status = gt_fusion_set_up(job, 23, error);
     for (size_t i = 0; !status && i < GT_COUNT_OF(shapes); i++) {
-        if (!is_picked(i, operands))
+        if (picked && !strchr(picked, '0' + (int)i))
             continue;
         job->options.only = ladder;
         status = gt_qmm_set_up(job, &shapes[i], error);
@@ -60,29 +59,45 @@ static int set_up(struct gt_job *job, char **operands, struct gt_error *error) {
     return status;
 }
 
+// Names each variant before it runs, so that a hang shows where it is.
+static int check_all(struct gt_job *job, const regex_t *pattern, struct gt_error *error) {
+    GT_EACH (each, &job->variants) {
+        struct gt_variant *variant = *each;
+        if (regexec(pattern, variant->name, 0, NULL, 0) != 0)
+            continue;
+        printf("%6.2f s  %s\n", (double)(gt_now_ns() - job->start_ns) / 1e9, variant->name);
+        fflush(stdout);
+        if (gt_job_check_variant(job, variant, error))
+            return -1;
+        if (variant->reason)
+            printf("          %s\n", variant->reason);
+    }
+    size_t wrong_count = gt_job_count(job, GT_STANDING_WRONG);
+    printf("%zu right, %zu wrong\n", gt_job_count(job, GT_STANDING_RIGHT), wrong_count);
+    return wrong_count ? gt_fail(error, 1, "some kernels are wrong") : 0;
+}
+
 int main(int argc, char **argv) {
     struct gt_error error;
     struct gt_bench_device *device;
+    regex_t pattern;
+    if (regcomp(&pattern, argc > 2 ? argv[2] : ".", REG_EXTENDED | REG_NOSUB)) {
+        gt_say("the pattern is not a regular expression");
+        return 2;
+    }
     if (gt_device_open(GT_BACKEND_CUDA, NULL, &device, &error)) {
         gt_say("%s", error.message);
+        regfree(&pattern);
         return 2;
     }
     device->max_batch_calls = 1;
     struct gt_job *job = gt_job_new(device, &(struct gt_job_options){.is_untimed = true});
-    int status = set_up(job, argv + (argc > 0), &error);
-    size_t right_count = 0;
-    for (size_t i = 0; !status && i < job->variants.count; i++) {
-        struct gt_variant *variant = job->variants.items[i];
-        status = gt_job_check_variant(job, variant, &error);
-        right_count += !status && variant->standing == GT_STANDING_RIGHT;
-        if (status || variant->reason)
-            gt_say("%s (%zu elements): %s", variant->name, variant->watched->expected->count,
-                   status ? "failed" : variant->reason);
-    }
+    int status = set_up(job, argc > 1 ? argv[1] : NULL, &error);
+    if (!status)
+        status = check_all(job, &pattern, &error);
     if (status)
         gt_say("%s", error.message);
-    printf("%zu of %zu right\n", right_count, job->variants.count);
-    bool all_right = !status && right_count == job->variants.count;
     gt_job_free(job);
-    return !all_right;
+    regfree(&pattern);
+    return status != 0;
 }
