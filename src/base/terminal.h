@@ -17,6 +17,11 @@ size_t gt_terminal_width(FILE *out);
 // Prints formatted text in a style. Controls are spelled out, so write line ends separately.
 void gt_print(FILE *out, enum gt_style style, const char *format, ...) GT_PRINTF(3, 4);
 
+// Prints `lead` in a style and the formatted text after it, wrapped at spaces to the terminal, with
+// later lines indented by `indent`.
+void gt_print_wrapped(FILE *out, enum gt_style style, const char *lead, size_t indent,
+                      const char *format, ...) GT_PRINTF(5, 6);
+
 // One "gputally: ..." line on stderr, with controls spelled out.
 void gt_say(const char *format, ...) GT_PRINTF(1, 2);
 

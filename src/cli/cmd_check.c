@@ -175,7 +175,7 @@ static const struct gt_option options[] = {
 const struct gt_command gt_command_check = {
     .name = "check",
     .usage = "BUDGET [--update] (TRACE... | BINARY... | -- CMD...)",
-    .summary = "hold a run or a binary to a budget, and say what changed",
+    .summary = "Hold a run or a binary to a budget, and say what changed",
     .details =
         "A budget is an INI file of ceilings: [step] for the worst steady step and [total] for the "
         "run, each with any of dispatches, commits, syncs, waits and wait_points; [kernels] for "

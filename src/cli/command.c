@@ -6,11 +6,23 @@
 #include <inttypes.h>
 #include <string.h>
 
+static void print_paragraphs(const char *text) {
+    while (text && *text) {
+        const char *end = strstr(text, "\n\n");
+        char *paragraph = gt_format("%.*s", (int)(end ? (size_t)(end - text) : strlen(text)), text);
+        for (char *at = paragraph; (at = strchr(at, '\n'));)
+            *at = ' ';
+        putchar('\n');
+        gt_print_wrapped(stdout, GT_PLAIN, "", 0, "%s", paragraph);
+        free(paragraph);
+        text = end ? end + 2 : NULL;
+    }
+}
+
 static void print_help(const struct gt_command *command) {
     static const struct gt_column columns[2] = {{0}};
     printf("Usage: gputally %s %s\n\n%s.\n", command->name, command->usage, command->summary);
-    if (command->details)
-        printf("\n%s\n", command->details);
+    print_paragraphs(command->details);
     struct gt_table table = {.columns = columns, .column_count = 2, .indent = 2};
     for (const struct gt_option *option = command->options; option && option->name; option++) {
         char letter[] = {'-', option->letter, ',', '\0'};

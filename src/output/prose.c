@@ -1,37 +1,6 @@
 #include "output/prose.h"
 
-#include "base/text.h"
-
 #include <math.h>
-#include <string.h>
-
-// Longer lines are hard to read, however wide the terminal.
-enum { WIDEST_PROSE = 120 };
-
-void gt_print_wrapped(FILE *out, enum gt_style style, const char *lead, size_t indent,
-                      const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *raw = gt_vformat(format, arguments), *text = gt_text_printable(raw), *rest = NULL;
-    va_end(arguments);
-    gt_print(out, style, "%s", lead);
-    size_t width = GT_MIN(gt_terminal_width(out), (size_t)WIDEST_PROSE), used = gt_text_width(lead);
-    bool is_line_start = true;
-    for (char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-        size_t length = gt_text_width(word);
-        if (!is_line_start && used + 1 + length > width) {
-            fprintf(out, "\n%*s", (int)indent, "");
-            used = indent;
-            is_line_start = true;
-        }
-        fprintf(out, "%s%s", is_line_start ? "" : " ", word);
-        used += length + !is_line_start;
-        is_line_start = false;
-    }
-    fputc('\n', out);
-    free(raw);
-    free(text);
-}
 
 void gt_print_warning(FILE *out, const char *subject, const char *text) {
     // Unwrapped, so that each stays one line for grep and in logs.

@@ -4,11 +4,6 @@
 #include "base/table.h"
 #include "output/output.h"
 
-// Prints `lead` in a style and the formatted text after it, wrapped at spaces to the terminal, with
-// later lines indented by `indent`.
-void gt_print_wrapped(FILE *out, enum gt_style style, const char *lead, size_t indent,
-                      const char *format, ...) GT_PRINTF(5, 6);
-
 void gt_print_warning(FILE *out, const char *subject, const char *text);
 
 // Appends to a string from gt_format, or to NULL.
