@@ -2,7 +2,7 @@
 
 #include "probe/cuda/hook.h"
 #include "probe/cuda/modules.h"
-#include "probe/cuda/table.h"
+#include "probe/common/table.h"
 #include "probe/cuda/timing.h"
 
 #include <elf.h>
