@@ -160,7 +160,8 @@ template <class T, int TILE_M, int PANELS> struct wgmma_kernel {
                 barrier_init(&signals.empty[i], WARPS * 32); // every reader speaks for itself
             barrier_init(&signals.inbox, 1);
             if (arguments.splits > 1)
-                barrier_arrive_expecting(&signals.inbox, owned_strips() * arguments.splits * FRAGMENTS * GT_QMM_FRAGMENT_BYTES);
+                barrier_arrive_expecting(&signals.inbox, owned_strips() * arguments.splits *
+                                                             FRAGMENTS * GT_QMM_FRAGMENT_BYTES);
             publish_barriers();
         }
         __syncthreads();
@@ -176,7 +177,9 @@ template <class T, int TILE_M, int PANELS> struct wgmma_kernel {
             // Leaving between arrival and completion upsets the barrier's count.
             __syncwarp();
             if (arguments.splits > 1)
-                asm volatile("barrier.cluster.wait; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+                asm volatile(
+                    "barrier.cluster.wait; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::
+                        : "memory");
         } else {
             if constexpr (BORROWS_REGISTERS)
                 asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(PANELS == 2 ? 232 : 152));

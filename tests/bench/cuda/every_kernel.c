@@ -2,10 +2,12 @@
 // kernel runs in each of its tilings, whichever the library would choose. Made to run under
 // compute-sanitizer: each buffer has one copy, of its exact size.
 //
-// Usage: every_kernel [DIGITS [PATTERN]], to pick shapes by number and variants by a regular expression.
+// Usage: every_kernel [DIGITS [PATTERN]], to pick shapes by number and variants by a regular
+// expression.
 #include "base/clock.h"
 #include "base/terminal.h"
 #include "bench/cuda/tuned.h"
+#include "bench/results.h"
 #include "bench/workloads/fusion.h"
 
 #include <regex.h>
