@@ -13,15 +13,13 @@ include(cmake/Parts.cmake)
 
 # Inside the user's process, then the command's side; each depends only on those before it.
 foreach(folder base recorder probe/common probe/cuda probe/vulkan probe/metal
-               vk model binary trace import analyse inspect budget output timeline page export launch qmm bench
-               doctor cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+               vk model binary trace import analyse inspect budget output timeline page export
+               launch qmm bench doctor cli)
+  add_subdirectory(src/${folder})
 endforeach()
 
 if(GPUTALLY_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
-include(cmake/Install.cmake OPTIONAL)
+include(cmake/Install.cmake)

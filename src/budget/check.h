@@ -5,12 +5,12 @@
 #include "budget/shifts.h"
 
 // From best to worst. An excess is proven however much else is missing.
-enum gt_outcome { GT_WITHIN, GT_UNPROVEN, GT_OVER };
+enum gt_check_outcome { GT_WITHIN, GT_UNPROVEN, GT_OVER };
 
 // A ceiling has one finding, or one for each kernel that exceeds it.
 struct gt_finding {
     const struct gt_ceiling *ceiling;
-    enum gt_outcome outcome;
+    enum gt_check_outcome outcome;
     int64_t measured; // or GT_UNKNOWN
     char *section;    // "step", "kernel rms_norm"
     char *remark;     // by how much and where, or why it is unproven; may be ""
@@ -27,7 +27,7 @@ struct gt_explanation {
 struct gt_check {
     const struct gt_budget *budget; // both must outlive the check
     const struct gt_evidence *evidence;
-    enum gt_outcome outcome;
+    enum gt_check_outcome outcome;
     GT_VEC(struct gt_finding) findings;
     GT_VEC(const char *) doubts; // against the evidence as a whole
     GT_VEC(struct gt_explanation) explanations;

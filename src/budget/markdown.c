@@ -60,7 +60,7 @@ static void put_explanation(FILE *out, const struct gt_explanation *explanation)
 }
 
 void gt_check_write_markdown(FILE *out, const struct gt_check *check) {
-    fprintf(out, "### %s: ", gt_outcome_phrase(check->outcome));
+    fprintf(out, "### %s: ", gt_check_outcome_phrase(check->outcome));
     put_text(out, check->budget->path);
     fputs(check->doubts.count ? "\n\n" : "\n", out);
     GT_EACH (doubt, &check->doubts) {

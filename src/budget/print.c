@@ -54,7 +54,7 @@ static void print_explanation(FILE *out, const struct gt_explanation *explanatio
 }
 
 void gt_check_print(FILE *out, const struct gt_check *check) {
-    gt_print(out, styles[check->outcome], "%s", gt_outcome_phrase(check->outcome));
+    gt_print(out, styles[check->outcome], "%s", gt_check_outcome_phrase(check->outcome));
     gt_print(out, GT_PLAIN, ": %s", check->budget->path);
     fputc('\n', out);
     GT_EACH (doubt, &check->doubts) {

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-const char *gt_outcome_phrase(enum gt_outcome outcome) {
+const char *gt_check_outcome_phrase(enum gt_check_outcome outcome) {
     static const char *const phrases[] = {"Within budget", "Evidence incomplete", "Over budget"};
     return phrases[outcome];
 }

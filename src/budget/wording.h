@@ -5,7 +5,7 @@
 
 enum { GT_SHIFTS_SHOWN = 30 };
 
-const char *gt_outcome_phrase(enum gt_outcome outcome);
+const char *gt_check_outcome_phrase(enum gt_check_outcome outcome);
 const char *gt_explanation_title(const struct gt_explanation *explanation);
 
 // "+5", or the count itself where there is no baseline.

@@ -1,10 +1,8 @@
 # Each cmd_NAME.c defines gt_command_NAME. Help lists them in this order.
 set(commands stat record capture report diff check kernels export bench doctor)
 foreach(command IN LISTS commands)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cmd_${command}.c)
-    string(APPEND declarations "extern const struct gt_command gt_command_${command};\n")
-    string(APPEND entries "&gt_command_${command}, ")
-  endif()
+  string(APPEND declarations "extern const struct gt_command gt_command_${command};\n")
+  string(APPEND entries "&gt_command_${command}, ")
 endforeach()
 file(CONFIGURE OUTPUT commands.c CONTENT [[
 #include "cli/command.h"

@@ -289,7 +289,7 @@ static const struct gt_option options[] = {
 const struct gt_command gt_command_bench = {
     .name = "bench",
     .usage = "(qmm [M N K [ITERS]] | fusion | kernel FILE...) [OPTION...]",
-    .summary = "check and time kernels: a 4-bit matmul, fusion, or your own",
+    .summary = "Check and time kernels: a 4-bit matmul, fusion, or your own",
     .details =
         "qmm multiplies M x K activations by N x K 4-bit weights (default 64 4096 4096), from one "
         "thread an element up to a tuned kernel beside cuBLAS. fusion runs one formula as seven "

@@ -29,7 +29,7 @@ static int run(const struct gt_arguments *arguments) {
 const struct gt_command gt_command_doctor = {
     .name = "doctor",
     .usage = "[--json]",
-    .summary = "say what works on this machine, and how to fix what does not",
+    .summary = "Say what works on this machine, and how to fix what does not",
     .details = "For each GPU API it looks at the driver and devices, then records a small program "
                "whose counts are known and checks the trace. Each check is ok, absent (not on this "
                "machine), limited (something is left out) or failed.\n\n"

@@ -102,7 +102,7 @@ void gt_wait_end(struct gt_rec_wait *wait) {
 }
 
 void gt_wait_cancel(struct gt_rec_wait *wait) {
-    wait->flags = 16; // cancelled: the reader drops it
+    wait->flags = GT_WAIT_CANCELLED;
     gt_writer_append(gt_writer_get(), GT_REC_WAIT, wait,
                      GT_FIELDS_THROUGH(struct gt_rec_wait, flags));
 }
