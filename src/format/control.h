@@ -12,8 +12,8 @@
 
 #include <stdbool.h>
 
-// With no recording to hold the header, it is a memory file of this name.
-#define GT_CONTROL_MEMORY_NAME "gputally-control"
+// With no recording to hold the header, it has a file of its own, with this in its name.
+#define GT_CONTROL_FILE_NAME "gputally-control"
 
 enum { GT_CONTROL_VERSION = 1, GT_LIVE_BYTES = 2 * GT_CONTROL_OFFSET };
 

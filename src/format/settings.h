@@ -17,10 +17,17 @@
 // In the recording's folder, under a size limit: the bytes that all its processes have taken.
 #define GT_QUOTA_FILE "quota"
 
-// Under the folder that holds bin/ and lib/. The launcher preloads each that exists, in this order.
+// The loader splits the variable's list at the separators, and has no way to quote them.
 #ifdef __APPLE__
-#define GT_LIBRARY_PATH "lib/libgputally.1.dylib"
+#define GT_ENV_PRELOAD "DYLD_INSERT_LIBRARIES"
+#define GT_PRELOAD_SEPARATORS ":"
+#define GT_LIBRARY_NAME "libgputally.1.dylib"
 #else
-#define GT_LIBRARY_PATH "lib/libgputally.so.1"
+#define GT_ENV_PRELOAD "LD_PRELOAD"
+#define GT_PRELOAD_SEPARATORS ": "
+#define GT_LIBRARY_NAME "libgputally.so.1"
 #endif
+
+// Under the folder that holds bin/ and lib/. The launcher preloads each that exists, in this order.
+#define GT_LIBRARY_PATH "lib/" GT_LIBRARY_NAME
 #define GT_PRELOAD_PATH "lib/libgputally-preload.so"

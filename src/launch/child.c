@@ -1,6 +1,7 @@
 #include "launch/child.h"
 
 #include "base/clock.h"
+#include "base/processes.h"
 #include "launch/signals.h"
 
 #include <errno.h>
@@ -10,10 +11,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
 
 enum { SIGNAL_STATUS = 128, PAUSE_MS = 1000 };
 
@@ -93,9 +90,7 @@ static int cannot_start(const char *name, int code, struct gt_error *error) {
 
 int gt_child_start(const struct gt_launch *launch, const char *path, char *const *environment,
                    pid_t *pid, struct gt_error *error) {
-#ifdef __linux__
-    prctl(PR_SET_CHILD_SUBREAPER, 1); // so that what the program leaves running can be waited for
-#endif
+    gt_orphans_expect();
     int report[2], code = 0; // carries exec's errno, or closes when exec succeeds
     if (pipe(report) != 0)
         return cannot_start(launch->program[0], errno, error);
@@ -151,11 +146,4 @@ void gt_child_wait(const struct gt_launch *launch, pid_t pid, struct gt_launch_r
         gt_signals_pause(PAUSE_MS);
     }
     gt_signals_stop_witness();
-}
-
-bool gt_child_has_survivors(void) {
-    pid_t pid;
-    while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
-        continue;
-    return pid == 0;
 }

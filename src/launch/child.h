@@ -13,6 +13,3 @@ int gt_child_start(const struct gt_launch *launch, const char *path, char *const
 
 // Sets the result's status once the program has ended.
 void gt_child_wait(const struct gt_launch *launch, pid_t pid, struct gt_launch_result *result);
-
-// Whether any process that the program left behind is running. Only Linux can tell.
-bool gt_child_has_survivors(void);

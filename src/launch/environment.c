@@ -9,15 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-// The loader splits its list at SEPARATORS, and has no way to quote them.
-#ifdef __APPLE__
-#define PRELOAD_VARIABLE "DYLD_INSERT_LIBRARIES"
-#define SEPARATORS ":"
-#else
-#define PRELOAD_VARIABLE "LD_PRELOAD"
-#define SEPARATORS ": "
-#endif
-
 extern char **environ;
 
 static const char *const run_settings[] = {GT_ENV_COUNT_ONLY, GT_ENV_CAPTURE,     GT_ENV_EVERY,
@@ -63,7 +54,7 @@ static void set_default(struct gt_environment *environment, const char *name, co
 char *gt_temporary_folder(struct gt_error *error) {
     const char *const parents[] = {getenv("TMPDIR"), "/tmp", "/var/tmp"};
     for (size_t i = 0; i < GT_COUNT_OF(parents); i++) {
-        if (!parents[i] || parents[i][0] != '/' || strpbrk(parents[i], SEPARATORS "$"))
+        if (!parents[i] || parents[i][0] != '/' || strpbrk(parents[i], GT_PRELOAD_SEPARATORS "$"))
             continue;
         char *folder = gt_format("%s/gputally-XXXXXX", parents[i]);
         if (mkdtemp(folder))
@@ -78,7 +69,7 @@ char *gt_temporary_folder(struct gt_error *error) {
 // The folder that holds lib/, by a path that the loader can take. Returns NULL on failure.
 static char *loadable_prefix(struct gt_environment *environment, struct gt_error *error) {
     char *prefix = gt_installed_path("");
-    if (!strpbrk(prefix, SEPARATORS "$"))
+    if (!strpbrk(prefix, GT_PRELOAD_SEPARATORS "$"))
         return prefix;
     char *linked = NULL;
     environment->link_folder = gt_temporary_folder(error);
@@ -103,9 +94,9 @@ static void append_library(char **list, const char *prefix, const char *path) {
 
 // The user's libraries stay first, as a sanitizer's must. An outer gputally's are replaced.
 static char *users_libraries(const struct gt_environment *environment) {
-    const char *given = value_of(environment, PRELOAD_VARIABLE);
+    const char *given = value_of(environment, GT_ENV_PRELOAD);
     char *words = gt_strdup(given ? given : ""), *rest = words, *list = gt_strdup("");
-    for (const char *path; (path = strsep(&rest, SEPARATORS));) {
+    for (const char *path; (path = strsep(&rest, GT_PRELOAD_SEPARATORS));) {
         const char *slash = strrchr(path, '/');
         if (*path && !gt_text_starts_with(slash ? slash + 1 : path, "libgputally"))
             append_library(&list, "", path);
@@ -126,7 +117,7 @@ static int set_libraries(struct gt_environment *environment, struct gt_error *er
         append_library(&list, prefix, GT_LIBRARY_PATH);
         if (access(hooks, R_OK) == 0)
             append_library(&list, prefix, GT_PRELOAD_PATH);
-        set(environment, PRELOAD_VARIABLE, list);
+        set(environment, GT_ENV_PRELOAD, list);
         free(list);
     } else if (result == 0) {
         result = -EIO;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/processes.h"
 #include "base/terminal.h"
 #include "launch/environment.h"
 #include "launch/running.h"
@@ -102,7 +103,7 @@ static bool is_ours(const struct gt_running *program) {
 }
 
 static bool is_gone(const struct gt_running *program) {
-    return program->header->flags & GT_RECORDING_ENDED || !gt_process_is_alive(program->pid);
+    return program->header->flags & GT_RECORDING_ENDED || !gt_pid_is_alive(program->pid);
 }
 
 static void withdraw(struct gt_control *control) {
@@ -114,7 +115,7 @@ static void withdraw(struct gt_control *control) {
 static int claim(const struct gt_running *program, struct gt_error *error) {
     struct gt_control *control = control_of(program);
     uint32_t asker = control->asker_pid;
-    if ((asker && gt_process_is_alive((pid_t)asker)) ||
+    if ((asker && gt_pid_is_alive((pid_t)asker)) ||
         !atomic_compare_exchange_strong(&control->asker_pid, &asker, (uint32_t)getpid()))
         return gt_fail(error, EBUSY, "process %d is already capturing from %d; wait for it to end",
                        (int)asker, (int)program->pid);

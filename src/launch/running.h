@@ -1,4 +1,4 @@
-// Finds this user's running programs that have gputally inside, through /proc.
+// Finds this user's running programs that have gputally inside.
 #pragma once
 
 #include "base/vec.h"
@@ -20,5 +20,3 @@ struct gt_running_list {
 // Looks at `pid` and its descendants, or with 0 at every process.
 int gt_running_find(pid_t pid, struct gt_running_list *list, struct gt_error *error);
 void gt_running_list_free(struct gt_running_list *list);
-
-bool gt_process_is_alive(pid_t pid);

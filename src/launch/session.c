@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/processes.h"
 #include "base/terminal.h"
+#include "format/settings.h"
 #include "launch/child.h"
 #include "launch/diagnose.h"
 #include "launch/environment.h"
@@ -60,12 +62,19 @@ static void survey(struct gt_session *session) {
     gt_folder_images_free(&images);
 }
 
+static bool has_orphans(const struct gt_session *session) {
+    char *inherited = gt_format(GT_ENV_FOLDER "=%s", session->folder);
+    bool has_any = gt_orphans_remain(inherited);
+    free(inherited);
+    return has_any;
+}
+
 // Returns whether any is left.
 static bool wait_for_survivors(struct gt_session *session) {
     bool has_spoken = session->launch->is_quiet;
     gt_signals_take_stop(); // those were for the program
     for (;;) {
-        bool has_survivors = gt_child_has_survivors();
+        bool has_survivors = has_orphans(session);
         survey(session);
         if (!has_survivors && !session->running_count)
             return false;

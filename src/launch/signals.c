@@ -59,6 +59,13 @@ void gt_signals_release(void) {
     gt_signals_restore();
 }
 
+// A pselect that has no time to wait need not run the handlers, and on macOS it does not.
+static void take_pending(void) {
+    sigset_t held;
+    sigprocmask(SIG_SETMASK, &pause_mask, &held);
+    sigprocmask(SIG_SETMASK, &held, NULL);
+}
+
 void gt_signals_pause(unsigned timeout_ms) {
     struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
     pselect(0, NULL, NULL, NULL, &timeout, &pause_mask);
@@ -141,7 +148,7 @@ void gt_signals_forward(pid_t program) {
     if (!any_arrived)
         return;
     int group_signal = ask_witness();
-    gt_signals_pause(0); // `timeout` signals its child and then its group: take both as one
+    take_pending(); // `timeout` signals its child and then its group: take both as one
     for (size_t i = 0; i < FORWARDED_COUNT; i++) {
         if (has_arrived[caught[i]] && (caught[i] != group_signal || getpgid(program) != getpgrp()))
             kill(program, caught[i]);

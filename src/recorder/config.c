@@ -4,24 +4,19 @@
 #include "format/settings.h"
 #include "recorder/disk.h"
 #include "recorder/recorder.h"
+#include "recorder/system.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 struct gt_config gt_config;
 
 static struct { const char *name, *expected; } bad_values[8];
 static size_t bad_value_count;
 
-// A set-uid program must not let its caller choose files for it to write.
 static const char *value_of(const char *name) {
-#ifdef __APPLE__
-    const char *value = issetugid() ? NULL : getenv(name);
-#else
-    const char *value = secure_getenv(name);
-#endif
+    const char *value = gt_system_variable(name);
     return value && *value ? value : NULL;
 }
 

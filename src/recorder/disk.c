@@ -1,6 +1,7 @@
 #include "recorder/disk.h"
 
 #include "base/clock.h"
+#include "recorder/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,12 +56,9 @@ int gt_disk_reserve(int file, uint64_t offset, size_t size_bytes) {
     int result = gt_disk_allows(offset + size_bytes);
     if (result)
         return result;
-#ifdef __linux__
-    if (fallocate(file, 0, (off_t)offset, (off_t)size_bytes) == 0)
-        return 0;
-    if (errno == ENOSPC || errno == EDQUOT)
-        return -errno;
-#endif
+    int allocated = gt_system_allocate(file, offset, size_bytes);
+    if (allocated == 0 || allocated == -ENOSPC || allocated == -EDQUOT)
+        return allocated;
     for (size_t done = 0; result == 0 && done < size_bytes; done += sizeof zeros) {
         size_t left = size_bytes - done;
         result =

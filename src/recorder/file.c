@@ -4,6 +4,7 @@
 #include "recorder/disk.h"
 #include "recorder/live.h"
 #include "recorder/quota.h"
+#include "recorder/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -143,29 +144,20 @@ bool gt_stream_renew(struct gt_stream *stream, size_t size_bytes, uint64_t tid,
     stream->at = (uint8_t *)(chunk + 1);
     stream->end = (uint8_t *)chunk + size_bytes;
     stream->size_bytes = size_bytes;
+    stream->offset = current.size_bytes - size_bytes;
     stream->generation = gt_file_generation;
     memset(&stream->codec, 0, sizeof stream->codec);
     return true;
 }
 
-void gt_stream_prefault(const struct gt_stream *stream) {
-#ifdef MADV_POPULATE_WRITE
-    madvise(stream->chunk, stream->size_bytes, MADV_POPULATE_WRITE);
-#else
-    (void)stream;
-#endif
-}
-
 // Without this, a program that starts a thread for each request would spend a chunk on each.
 static void give_back_unused(const struct gt_stream *stream) {
-#ifdef MADV_REMOVE
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     size_t unused_bytes = (size_t)(stream->end - stream->at) / page_bytes * page_bytes;
-    if (unused_bytes && madvise(stream->end - unused_bytes, unused_bytes, MADV_REMOVE) == 0)
+    uint64_t offset = stream->offset + stream->size_bytes - unused_bytes;
+    if (unused_bytes &&
+        gt_system_deallocate(stream->end - unused_bytes, unused_bytes, offset, gt_file_reopen))
         gt_quota_give_back(unused_bytes);
-#else
-    (void)stream;
-#endif
 }
 
 void gt_stream_finish(struct gt_stream *stream) {

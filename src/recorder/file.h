@@ -12,6 +12,7 @@ struct gt_stream {
     uint64_t generation; // of the file, when the chunk was taken
     size_t size_bytes;
     struct gt_codec codec;
+    uint64_t offset; // of the chunk in the file
 };
 
 static inline bool gt_stream_has_room(const struct gt_stream *stream, size_t size_bytes) {
@@ -24,9 +25,6 @@ static inline void gt_stream_publish(struct gt_stream *stream, uint8_t *end) {
     atomic_store_explicit(&stream->chunk->used_bytes,
                           (uint32_t)(end - (uint8_t *)(stream->chunk + 1)), memory_order_release);
 }
-
-// Takes a new chunk's page faults at once, which costs less than meeting them one by one.
-void gt_stream_prefault(const struct gt_stream *stream);
 
 // Changes whenever a thread must leave its chunk for a new one.
 extern _Atomic uint64_t gt_file_generation;

@@ -3,11 +3,10 @@
 #include "base/clock.h"
 #include "recorder/config.h"
 #include "recorder/disk.h"
+#include "recorder/system.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -23,14 +22,6 @@ struct gt_recording_header *_Atomic gt_live_header = &unshared.header;
 static int shared_file = -1;
 static struct stat shared_status;
 
-static const char *program_name(void) {
-#ifdef __APPLE__
-    return getprogname();
-#else
-    return program_invocation_short_name;
-#endif
-}
-
 void gt_header_describe(struct gt_recording_header *header, uint32_t flags) {
     header->version = GT_FORMAT_VERSION;
     header->header_bytes = GT_CHUNK_ALIGN_BYTES;
@@ -41,7 +32,7 @@ void gt_header_describe(struct gt_recording_header *header, uint32_t flags) {
     header->start_ns = gt_now_ns();
     header->start_unix_ns = gt_clock_ns(CLOCK_REALTIME);
     gethostname(header->host, sizeof header->host - 1);
-    snprintf(header->program, sizeof header->program, "%s", program_name());
+    snprintf(header->program, sizeof header->program, "%s", gt_system_program_name());
     memcpy(header->magic, GT_RECORDING_MAGIC, sizeof header->magic);
 }
 
@@ -50,11 +41,10 @@ void gt_live_adopt(struct gt_recording_header *header) {
     gt_live_header = header;
 }
 
-// A memory file leaves nothing behind, however the process ends. Its descriptor stays open only so
-// that it shows under /proc: nothing here uses it again, and the program is free to close it.
+// The descriptor stays open only so that a memory file shows under /proc: nothing here uses it
+// again, and the program is free to close it.
 void gt_live_share(void) {
-#ifdef __linux__
-    int first = memfd_create(GT_CONTROL_MEMORY_NAME, MFD_CLOEXEC);
+    int first = gt_system_control_file();
     if (first < 0)
         return;
     int file = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -72,7 +62,6 @@ void gt_live_share(void) {
     shared_file = file;
     gt_header_describe(header, 0);
     gt_live_adopt(header);
-#endif
 }
 
 void gt_live_forked(void) {

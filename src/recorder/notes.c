@@ -5,13 +5,11 @@
 #include "recorder/live.h"
 #include "recorder/lock.h"
 #include "recorder/recorder.h"
+#include "recorder/system.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
 enum {
     LINE_MAX_BYTES = 2048,
@@ -45,26 +43,6 @@ void gt_note(enum gt_note_kind kind, const char *format, ...) {
     gt_unlock();
 }
 
-static bool is_pending(int signal_number) {
-    sigset_t pending;
-    return sigpending(&pending) == 0 && sigismember(&pending, signal_number) == 1;
-}
-
-// Where stderr is a broken pipe or a file at its size limit, our line must not end the program.
-static void write_harmlessly(const char *line, size_t size_bytes) {
-    sigset_t raised, before;
-    sigemptyset(&raised);
-    sigaddset(&raised, SIGPIPE);
-    sigaddset(&raised, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &raised, &before);
-    bool was_pending = is_pending(SIGPIPE) || is_pending(SIGXFSZ);
-    int taken;
-    if (write(STDERR_FILENO, line, size_bytes) < 0 && !was_pending &&
-        (is_pending(SIGPIPE) || is_pending(SIGXFSZ)))
-        sigwait(&raised, &taken);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 void gt_warn(const char *format, ...) {
     char line[LINE_MAX_BYTES] = "gputally: ";
     int saved_errno = errno;
@@ -77,7 +55,7 @@ void gt_warn(const char *format, ...) {
         if ((unsigned char)line[size_bytes] < ' ' || line[size_bytes] == '\x7f')
             line[size_bytes] = '?';
     line[size_bytes++] = '\n';
-    write_harmlessly(line, size_bytes);
+    gt_system_write_stderr(line, size_bytes);
     errno = saved_errno;
 }
 

@@ -4,16 +4,13 @@
 #include "recorder/definitions.h"
 #include "recorder/lock.h"
 #include "recorder/recorder.h"
+#include "recorder/system.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#ifdef __linux__
-#include <link.h>
-#endif
 
 enum {
     FRAME_COUNT = 16,
@@ -28,43 +25,6 @@ static struct slot {
 } slots[SLOT_COUNT];
 static _Atomic size_t stack_count;
 
-struct place {
-    uintptr_t address, base;
-    const char *path;
-};
-
-#ifdef __linux__
-// dladdr would also search the symbols, which takes milliseconds in a large library.
-static int match_module(struct dl_phdr_info *module, size_t size_bytes, void *context) {
-    (void)size_bytes;
-    struct place *place = context;
-    for (int i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD &&
-            place->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
-            place->base = module->dlpi_addr;
-            place->path = *module->dlpi_name ? module->dlpi_name : "/proc/self/exe";
-            return 1;
-        }
-    }
-    return 0;
-}
-#endif
-
-static struct place place_of(void *address) {
-    struct place place = {.address = (uintptr_t)address};
-#ifdef __linux__
-    dl_iterate_phdr(match_module, &place);
-#else
-    Dl_info module;
-    if (dladdr(address, &module)) {
-        place.base = (uintptr_t)module.dli_fbase;
-        place.path = module.dli_fname;
-    }
-#endif
-    return place;
-}
-
 static bool is_ours(const char *path) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     return strncmp(name, "libgputally", strlen("libgputally")) == 0;
@@ -74,7 +34,7 @@ static bool is_ours(const char *path) {
 static size_t describe(void *const *addresses, size_t count, struct gt_rec_frame *frames) {
     size_t frame_count = 0;
     for (size_t i = 0; i < count && frame_count < FRAME_COUNT; i++) {
-        struct place place = place_of(addresses[i]);
+        struct gt_code_place place = gt_system_code_place(addresses[i]);
         if (!place.path)
             continue; // code made at run time
         if (is_ours(place.path)) {
@@ -84,7 +44,7 @@ static size_t describe(void *const *addresses, size_t count, struct gt_rec_frame
         char real_path[PATH_MAX];
         frames[frame_count++] = (struct gt_rec_frame){
             .module = gt_string(realpath(place.path, real_path) ? real_path : place.path),
-            .offset = place.address - place.base,
+            .offset = place.offset,
         };
     }
     return frame_count;

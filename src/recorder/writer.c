@@ -4,13 +4,10 @@
 #include "recorder/live.h"
 #include "recorder/lock.h"
 #include "recorder/recorder.h"
+#include "recorder/system.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
-#ifdef __linux__
-#include <sys/syscall.h>
-#endif
 
 enum {
     CHUNK_MAX_BYTES = 512 << 10, // larger ones save little, and mapping one stalls its thread
@@ -24,16 +21,6 @@ _Atomic bool gt_writer_has_key;
 
 static struct gt_writer *writers;
 static size_t writer_count;
-
-static uint64_t own_tid(void) {
-#ifdef __APPLE__
-    uint64_t tid;
-    pthread_threadid_np(NULL, &tid);
-    return tid;
-#else
-    return (uint64_t)syscall(SYS_gettid);
-#endif
-}
 
 static void write_name(struct gt_writer *writer) {
     char name[sizeof writer->name] = "";
@@ -75,7 +62,7 @@ static struct gt_writer *begin_thread(void) {
     gt_lock();
     struct gt_writer *writer = gt_writer_has_key ? calloc(1, sizeof *writer) : NULL;
     if (writer && pthread_setspecific(gt_writer_key, writer) == 0) {
-        writer->tid = own_tid();
+        writer->tid = gt_system_thread_id();
         writer->link = &writers;
         writer->next = writers;
         if (writers)
@@ -140,9 +127,9 @@ static bool take_chunk(struct gt_writer *writer) {
     if (has_chunk)
         write_name(writer);
     gt_unlock();
-    if (has_chunk && is_busy) {
+    if (has_chunk && is_busy) { // its page faults cost less at once than one by one
         int saved_errno = errno;
-        gt_stream_prefault(&writer->stream);
+        gt_system_prefault(writer->stream.chunk, writer->stream.size_bytes);
         errno = saved_errno;
     }
     return has_chunk;
@@ -187,6 +174,6 @@ void gt_writers_forked(void) {
             forget(writer);
     }
     if (own)
-        own->tid = own_tid();
+        own->tid = gt_system_thread_id();
     gt_epoch_bump();
 }

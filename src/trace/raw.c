@@ -1,6 +1,7 @@
 #include "trace/raw.h"
 
 #include "base/clock.h"
+#include "base/processes.h"
 #include "base/terminal.h"
 #include "base/vec.h"
 #include "format/codec.h"
@@ -97,14 +98,8 @@ int gt_raw_read_header(int descriptor, const char *name, struct gt_image *image,
 }
 
 static bool is_zombie(uint64_t pid) {
-    char line[512] = "", *path = gt_format("/proc/%u/stat", (unsigned)pid);
-    FILE *in = fopen(path, "re");
-    free(path);
-    if (!in)
-        return false;
-    const char *name_end = fread(line, 1, sizeof line - 1, in) ? strrchr(line, ')') : NULL;
-    fclose(in);
-    return name_end && strncmp(name_end, ") Z", 3) == 0;
+    struct gt_pid_status status;
+    return gt_pid_status((pid_t)pid, &status) && status.has_ended;
 }
 
 bool gt_image_is_running(const struct gt_image *image) {

@@ -3,15 +3,13 @@
 #include "probe/vulkan/manifest.h"
 #include "probe/vulkan/timing.h"
 #include "recorder/probe.h"
+#include "recorder/system.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <link.h>
-#endif
 
 // Puts `folder` first in a list of folders that stands for `unset` where it is not set.
 static int put_first(const char *variable, const char *folder, const char *unset) {
@@ -28,21 +26,12 @@ static int put_first(const char *variable, const char *folder, const char *unset
     return status;
 }
 
-#ifdef __linux__
-struct nth_library {
-    int remaining;
+static bool has_loader(void) {
     char path[PATH_MAX];
-};
-
-static int find_nth(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    struct nth_library *nth = context;
-    return !nth->remaining-- && snprintf(nth->path, sizeof nth->path, "%s", info->dlpi_name) >= 0;
-}
-
-static int find_loader(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size, (void)context;
-    return strstr(info->dlpi_name, "/libvulkan.so") != NULL;
+    for (unsigned i = 0; gt_system_library(i, path); i++)
+        if (strstr(path, "/libvulkan."))
+            return true;
+    return false;
 }
 
 static bool is_loaded_with(const char *path, const char *symbol) {
@@ -53,24 +42,16 @@ static bool is_loaded_with(const char *path, const char *symbol) {
     return has_symbol;
 }
 
-// The loader opens drivers only once the program has called it. The libraries are taken one at a
-// time, since dlopen inside dl_iterate_phdr can deadlock.
+// The loader opens drivers only once the program has called it.
 static bool is_too_late(void) {
-    if (!dl_iterate_phdr(find_loader, NULL))
+    char path[PATH_MAX];
+    if (!has_loader())
         return false;
-    for (int i = 0;; i++) {
-        struct nth_library nth = {.remaining = i};
-        if (!dl_iterate_phdr(find_nth, &nth))
-            return false;
-        if (is_loaded_with(nth.path, "vk_icdGetInstanceProcAddr"))
+    for (unsigned i = 0; gt_system_library(i, path); i++)
+        if (is_loaded_with(path, "vk_icdGetInstanceProcAddr"))
             return true;
-    }
-}
-#else
-static bool is_too_late(void) {
     return false;
 }
-#endif
 
 static int attach(void) {
     Dl_info own;
