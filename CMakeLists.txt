@@ -13,7 +13,7 @@ include(cmake/Parts.cmake)
 
 # Inside the user's process, then the command's side; each depends only on those before it.
 foreach(folder base recorder probe/common probe/cuda probe/vulkan probe/metal
-               vk model binary trace import analyse inspect budget output timeline page export
+               vk model binary macho trace import analyse inspect budget output timeline page export
                launch qmm bench doctor cli)
   add_subdirectory(src/${folder})
 endforeach()

@@ -1,6 +1,7 @@
 #include "launch/diagnose.h"
 
 #include "base/memory.h"
+#include "format/settings.h"
 #include "launch/protected.h"
 
 #include <fcntl.h>
@@ -61,9 +62,13 @@ static const char *missing_probes(void) {
     return IS_MACOS ? NULL : by_probes[GT_BUILT_WITH_CUDA][GT_BUILT_WITH_VULKAN];
 }
 
+char *gt_diagnose_program(const char *path) {
+    return IS_MACOS ? gt_protection_advice(path) : NULL;
+}
+
 static char *cause_of(const struct gt_empty_run *run, enum gt_note_kind *kind) {
     *kind = GT_NOTE_INCOMPLETE;
-    char *advice = IS_MACOS && !run->opened_gpu ? gt_protection_advice(run->path) : NULL;
+    char *advice = run->opened_gpu ? NULL : gt_diagnose_program(run->path);
     if (advice)
         return advice;
     const char *obstacle = run->opened_gpu ? NULL : obstacle_of(run->path);
@@ -83,8 +88,10 @@ static char *cause_of(const struct gt_empty_run *run, enum gt_note_kind *kind) {
         return gt_format("the program ran on the CPU, or on %s, for which this build has no probe; "
                          "'gputally doctor' says what to install",
                          missing_probes());
-    return gt_strdup("the program used neither CUDA nor Vulkan, or its worker was started without "
-                     "LD_PRELOAD; check its choice of device, and run 'gputally doctor'");
+    return gt_format("the program %s, or its worker was started without " GT_ENV_PRELOAD
+                     "%s; check its choice of device, and run 'gputally doctor'",
+                     IS_MACOS ? "did not use Metal" : "used neither CUDA nor Vulkan",
+                     IS_MACOS ? ", which a shell or any other system program removes" : "");
 }
 
 char *gt_diagnose_empty_run(const struct gt_empty_run *run, enum gt_note_kind *kind) {

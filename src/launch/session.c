@@ -105,6 +105,14 @@ static void explain_emptiness(struct gt_session *session, bool has_survivors) {
     session->empty_cause = gt_diagnose_empty_run(&run, &session->empty_kind);
 }
 
+// Before the start, since a server may run for hours before anyone sees that it gave nothing.
+static void warn_of_obstacle(const struct gt_session *session) {
+    char *advice = session->launch->is_quiet ? NULL : gt_diagnose_program(session->program_path);
+    if (advice)
+        gt_say("%s", advice);
+    free(advice);
+}
+
 int gt_session_run(struct gt_session *session, struct gt_error *error) {
     struct gt_environment environment = {0};
     int outcome = write_command(session, error);
@@ -112,6 +120,7 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
         outcome = gt_environment_make(&environment, session->launch, session->folder, error);
     pid_t pid = 0;
     if (outcome == 0) {
+        warn_of_obstacle(session);
         outcome = gt_child_start(session->launch, session->program_path, environment.entries.items,
                                  &pid, error);
         session->result->status = outcome < 0 ? GT_STATUS_CANNOT_START : 0;

@@ -1,1 +1,1 @@
-gt_part(trace gt_model gt_binary PkgConfig::zstd PkgConfig::elf)
+gt_part(trace gt_model gt_binary gt_macho PkgConfig::zstd PkgConfig::elf)

@@ -15,8 +15,8 @@ static const char *const runtime_files[] = {
     "libgcc_s*", "libffi*", "lib[at]san.*", "libclang_rt.*",
     "libcuda.so*", "libcudart*", "libcupti*", "libnvidia-*", "libGLX_nvidia*", "libnvToolsExt*",
     "libvulkan*", "libVk*Layer*", "libMoltenVK*", "libvk_swiftshader*", "amdvlk*", "libMangoHud*",
-    "libsystem_*", "libdispatch*", "libobjc*", "libdyld*", "Metal", "MetalTools", "IOGPU",
-    "IOSurface", "AGX*", NULL,
+    "libsystem_*", "libdispatch*", "libobjc*", "libdyld*", "dyld", "libc++*", "Foundation",
+    "CoreFoundation", "Metal", "MetalTools", "IOGPU", "IOSurface", "AGX*", NULL,
 };
 
 // A statically linked CUDA runtime, Vulkan's entry points or the recorder, inside some other file.

@@ -1,4 +1,4 @@
-// Names return addresses from a file's own symbol tables.
+// Names return addresses from the symbol tables of an ELF or Mach-O file.
 #pragma once
 
 #include <stddef.h>

@@ -1,6 +1,5 @@
-// Compiled code: cubins and their containers, and the Mach-O signatures that the launcher reads.
+// Compiled code: cubins and their containers.
 #include "fuzz/exercise.h"
-#include "launch/protected.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     const char *path = fuzz_file(data, size_bytes);
@@ -8,7 +7,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     struct gt_error error;
     gt_inspect_binary(path, &(struct gt_binary_options){.with_spots = true}, &inspection, &error);
     fuzz_inspection(&inspection);
-    if (size_bytes && data[0] != '#') // a script would lead to another file
-        gt_protection_of(path);
     return 0;
 }

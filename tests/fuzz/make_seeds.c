@@ -1,8 +1,9 @@
 // Writes a recording with every type of record into native/, records/ and blocks/ of the current
-// folder, in the form that each target takes.
+// folder, in the form that each target takes, and two programs into macho/.
 #include "base/file.h"
 #include "format/packed.h"
 #include "fuzz/exercise.h"
+#include "macho/builder.h"
 #include "trace/pack.h"
 #include "trace/synthetic.h"
 
@@ -94,7 +95,17 @@ static void convert(const char *from, const char *to, void (*write)(const char *
     free(data);
 }
 
+static void write_programs(void) {
+    struct program program = {.signed_flags = SIGNED_RUNTIME, .entitlements = PLIST(GRANT_BOTH)};
+    struct image thin = thin_image(program), universal = universal_image(program, program, false);
+    save_image(&thin, thin.count, "macho/thin");
+    save_image(&universal, universal.count, "macho/universal");
+    GT_VEC_FREE(&thin);
+    GT_VEC_FREE(&universal);
+}
+
 int main(void) {
+    write_programs();
     struct synthetic *recording = synthetic_open(RAW_PATH);
     define_all(recording);
     run_steps(recording);

@@ -1,5 +1,3 @@
-gt_unit_tests()
-
 # Programs that the launcher must explain, and a library that a user preloads. None is sanitized: a
 # sanitizer can be neither linked statically nor preloaded into a plain program.
 set_property(DIRECTORY PROPERTY COMPILE_OPTIONS -Wall -Wextra)

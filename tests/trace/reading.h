@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/build.h"
+#include "trace/folder.h"
 #include "trace/pack.h"
 #include "trace/read.h"
 #include "trace/synthetic.h"
@@ -25,9 +26,8 @@ static inline int enter_scratch(void **state) {
 
 static inline int leave_scratch(void **state) {
     (void)state;
-    unlink(RAW_PATH);
-    unlink(PACKED_PATH);
-    return chdir("/") || rmdir(scratch_folder);
+    gt_folder_remove(scratch_folder);
+    return chdir("/");
 }
 
 static inline struct gt_trace *read_path(const char *path) {

@@ -110,9 +110,6 @@ __attribute__((noinline)) static void *own_return_address(void) {
 }
 
 TEST(frames_are_named_from_the_symbol_table) {
-#ifndef __linux__
-    skip();
-#endif
     void *address = own_return_address();
     Dl_info where;
     assert_true(dladdr(address, &where));

@@ -1,0 +1,1 @@
+gt_part(macho gt_base PkgConfig::expat)

@@ -1,0 +1,3 @@
+add_library(gt_macho_builder STATIC builder.c)
+target_link_libraries(gt_macho_builder PUBLIC gt_base)
+gt_unit_tests(gt_macho_builder gt_synthetic)
