@@ -4,6 +4,9 @@ project(gputally VERSION 0.1.0 LANGUAGES C
 
 option(GPUTALLY_TESTS "Build the tests, examples and benchmarks" ON)
 option(GPUTALLY_CUDA "Build the CUDA parts where a toolkit is found" ON)
+# On a Mac, Vulkan runs on Metal, and two probes would each count the same work.
+string(COMPARE NOTEQUAL "${CMAKE_SYSTEM_NAME}" Darwin wants_vulkan)
+option(GPUTALLY_VULKAN "Build the Vulkan parts where their headers are found" ${wants_vulkan})
 option(GPUTALLY_WERROR "Make warnings errors" OFF)
 set(GPUTALLY_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 

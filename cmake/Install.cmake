@@ -30,6 +30,9 @@ install(EXPORT gputally NAMESPACE gputally:: FILE gputallyConfig.cmake
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(gputallyConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+if(APPLE) # the library's name starts with @rpath, so a program with no run path cannot start
+  set(run_path_option " -Wl,-rpath,\${libdir}")
+endif()
 configure_file(cmake/gputally.pc.in gputally.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/gputallyConfigVersion.cmake DESTINATION lib/cmake/gputally)
 install(FILES ${PROJECT_BINARY_DIR}/gputally.pc DESTINATION lib/pkgconfig)

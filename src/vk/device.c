@@ -13,8 +13,10 @@
 
 #ifdef __APPLE__
 #define LOADER_NAME "libvulkan.1.dylib"
+#define LOADER_PACKAGE "Homebrew's vulkan-loader, and put its folder in DYLD_LIBRARY_PATH"
 #else
 #define LOADER_NAME "libvulkan.so.1"
+#define LOADER_PACKAGE "libvulkan1"
 #endif
 
 enum { MAX_EXTENSIONS = 64, MAX_FAMILIES = 16, QUEUES_PER_FAMILY = 2 };
@@ -123,7 +125,7 @@ int gt_vk_open_instance(struct gt_vk *vk, uint32_t api_version, struct gt_error 
     int status = vk->GetInstanceProcAddr
                      ? create_instance(vk, error)
                      : gt_fail(error, ENOENT,
-                               "no Vulkan loader (" LOADER_NAME ") found; install libvulkan1");
+                               "no Vulkan loader (" LOADER_NAME ") found; install " LOADER_PACKAGE);
     if (!status && vk->instance)
         list_devices(vk);
     if (!status && !vk->device_count)
