@@ -102,17 +102,16 @@ template <class T, int TILE_M, int PANELS> struct wgmma_kernel {
         pin(sums);
     }
 
-    __device__ __forceinline__ uint32_t owned_strips() const {
-        return (WARPS + arguments.splits - 1 - rank) / arguments.splits;
-    }
-
     // Block r of the cluster finishes strips r, r + splits and so on. Its inbox holds
     // [its strips][sender][fragment][lane].
     __device__ __forceinline__ void exchange(const float (&sums)[FRAGMENTS * 4]) const {
         const uint32_t splits = arguments.splits;
-        const uint32_t owner = warp % splits, owned = owned_strips();
+        const uint32_t owner = warp % splits, owned = (WARPS + splits - 1 - rank) / splits;
         const float4 *inbox =
             reinterpret_cast<const float4 *>(ring + arguments.inbox_offset) + lane;
+        if (threadIdx.x == 0 && owned)
+            barrier_arrive_expecting(&signals.inbox,
+                                     owned * splits * FRAGMENTS * GT_QMM_FRAGMENT_BYTES);
         if (arguments.inbox_offset == 0)
             asm volatile("barrier.cluster.arrive;" ::: "memory"); // done with the stages
         asm volatile("barrier.cluster.wait;" ::: "memory");
@@ -122,16 +121,14 @@ template <class T, int TILE_M, int PANELS> struct wgmma_kernel {
         for (int i = 0; i < FRAGMENTS; i++)
             send_fragment(to + i * GT_QMM_FRAGMENT_BYTES, sums + i * 4, arrived);
 
-        barrier_wait<true>(&signals.inbox, 0);
-        // No block leaves until every inbox is full, and so until its own sums have landed.
-        asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+        if (owned)
+            barrier_wait<true>(&signals.inbox, 0);
         for (uint32_t item = warp; item < owned * FRAGMENTS; item += WARPS) {
             const uint32_t first = item / FRAGMENTS * splits, fragment = item % FRAGMENTS;
             store_fragment<T>(
                 arguments, blockIdx.x * WARPS + first + rank, first_m + fragment * 8, lane,
                 add_partials(inbox + (first * FRAGMENTS + fragment) * 32, splits, FRAGMENTS * 32));
         }
-        asm volatile("barrier.cluster.wait;" ::: "memory");
     }
 
     __device__ __forceinline__ void consume() const {
@@ -159,14 +156,11 @@ template <class T, int TILE_M, int PANELS> struct wgmma_kernel {
             for (int i = 0; i < GT_QMM_MAX_STAGES; i++)
                 barrier_init(&signals.empty[i], WARPS * 32); // every reader speaks for itself
             barrier_init(&signals.inbox, 1);
-            if (arguments.splits > 1)
-                barrier_arrive_expecting(&signals.inbox, owned_strips() * arguments.splits *
-                                                             FRAGMENTS * GT_QMM_FRAGMENT_BYTES);
             publish_barriers();
         }
         __syncthreads();
         // Tells the cluster that this block's inbox is open; exchange() waits for it.
-        if (arguments.splits > 1 && (arguments.inbox_offset != 0 || warp >= WARPS))
+        if (arguments.splits > 1 && arguments.inbox_offset != 0)
             asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 
         if (warp >= WARPS) {
@@ -174,12 +168,13 @@ template <class T, int TILE_M, int PANELS> struct wgmma_kernel {
                 asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
             if (warp == WARPS && elect_one())
                 produce();
-            // Leaving between arrival and completion upsets the barrier's count.
             __syncwarp();
+            // No earlier: under compute-sanitizer, an arrival ahead of the consumers' deadlocks.
+            if (arguments.splits > 1 && arguments.inbox_offset == 0)
+                asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+            // Leaving between arrival and completion upsets the barrier's count.
             if (arguments.splits > 1)
-                asm volatile(
-                    "barrier.cluster.wait; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::
-                        : "memory");
+                asm volatile("barrier.cluster.wait;" ::: "memory");
         } else {
             if constexpr (BORROWS_REGISTERS)
                 asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(PANELS == 2 ? 232 : 152));

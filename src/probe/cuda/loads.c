@@ -1,8 +1,8 @@
 #include "probe/cuda/loads.h"
 
+#include "probe/common/table.h"
 #include "probe/cuda/hook.h"
 #include "probe/cuda/modules.h"
-#include "probe/common/table.h"
 #include "probe/cuda/timing.h"
 
 #include <elf.h>
