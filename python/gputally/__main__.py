@@ -1,11 +1,15 @@
 """The `gputally` command of a pip install, which hands over to the one inside the package."""
 
+import ctypes
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 from gputally._library import own_file
+
+_CTL_KERN, _KERN_PROCARGS2 = 1, 49
 
 
 def _fail(cause: str) -> NoReturn:
@@ -13,14 +17,27 @@ def _fail(cause: str) -> NoReturn:
     sys.exit(2)
 
 
+def _starting_strings() -> bytes:
+    """The environment as the process was given it; on macOS, among its arguments and more."""
+    if sys.platform != "darwin":
+        return Path("/proc/self/environ").read_bytes()
+    name = (ctypes.c_int * 3)(_CTL_KERN, _KERN_PROCARGS2, os.getpid())
+    strings = ctypes.create_string_buffer(os.sysconf("SC_ARG_MAX"))
+    size = ctypes.c_size_t(len(strings))
+    if ctypes.CDLL(None).sysctl(name, 3, strings, ctypes.byref(size), None, ctypes.c_size_t(0)):
+        raise OSError
+    return strings.raw[: size.value]
+
+
 def _original_environment() -> dict[bytes, bytes]:
     """Python sets LC_CTYPE where the locale is C, and the recorded program must not see that."""
     try:
-        with open("/proc/self/environ", "rb") as file:
-            entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
+        entries = [entry.partition(b"=") for entry in _starting_strings().split(b"\0")]
     except OSError:
         return dict(os.environb)
-    return {name: value for name, equals, value in entries if name and equals}
+    return {
+        name: value for name, equals, value in entries if name and equals and name in os.environb
+    }
 
 
 def main() -> None:

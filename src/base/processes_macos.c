@@ -1,12 +1,13 @@
 #include "base/processes.h"
 
 #ifdef __APPLE__
+#include "base/clock.h"
+
 #include <libproc.h>
 #include <mach/vm_prot.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysctl.h>
-#include <time.h>
 #include <unistd.h>
 
 // The SDK leaves out this request, which the kernel's own header has. It steps from one mapped file
@@ -15,9 +16,9 @@
 #define PROC_PIDREGIONPATHINFO2 22
 #endif
 
-enum { WITH_ZOMBIES = 1, SPARE_PID_COUNT = 64 };
+enum { LAUNCHD_PID = 1, WITH_ZOMBIES = 1, SPARE_PID_COUNT = 64 };
 
-static time_t orphans_since;
+static uint64_t orphans_since_us;
 
 static bool ask(pid_t pid, int request, uint64_t argument, void *answer, int size_bytes) {
     return proc_pidinfo(pid, request, argument, answer, size_bytes) == size_bytes;
@@ -68,15 +69,10 @@ char *gt_pid_mapped_file(pid_t pid, const char *mapped_path) {
     return gt_strdup(mapped_path);
 }
 
-// Orphans always go to launchd here, so they are known by their age and their environment.
+// Orphans always go to launchd here, so they are known by their age, and by their group or their
+// environment. A daemon has left the group, and a system program hides its environment.
 void gt_orphans_expect(void) {
-    orphans_since = time(NULL);
-}
-
-static bool is_young(pid_t pid) {
-    struct proc_bsdinfo info;
-    return ask(pid, PROC_PIDTBSDINFO, 0, &info, sizeof info) &&
-           (time_t)info.pbi_start_tvsec >= orphans_since;
+    orphans_since_us = gt_clock_ns(CLOCK_REALTIME) / 1000;
 }
 
 static bool started_with(pid_t pid, const char *entry) {
@@ -89,11 +85,20 @@ static bool started_with(pid_t pid, const char *entry) {
     return has_entry;
 }
 
+static bool is_orphan(pid_t pid, const char *inherited) {
+    struct proc_bsdinfo info;
+    if (pid == getpid() || !ask(pid, PROC_PIDTBSDINFO, 0, &info, sizeof info) ||
+        info.pbi_start_tvsec * 1000000 + info.pbi_start_tvusec < orphans_since_us)
+        return false;
+    return (info.pbi_ppid == LAUNCHD_PID && (pid_t)info.pbi_pgid == getpgrp()) ||
+           started_with(pid, inherited);
+}
+
 bool gt_orphans_remain(const char *inherited) {
     struct gt_pids pids = gt_own_pids();
     bool has_found = false;
     GT_EACH (pid, &pids)
-        has_found = has_found || (is_young(*pid) && started_with(*pid, inherited));
+        has_found = has_found || is_orphan(*pid, inherited);
     GT_VEC_FREE(&pids);
     return has_found;
 }

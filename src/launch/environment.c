@@ -151,7 +151,7 @@ static void set_settings(struct gt_environment *environment, const struct gt_lau
 }
 
 int gt_environment_make(struct gt_environment *environment, const struct gt_launch *launch,
-                        const char *folder, struct gt_error *error) {
+                        const char *folder, bool takes_probes, struct gt_error *error) {
     *environment = (struct gt_environment){0};
     for (char **entry = environ; *entry; entry++)
         GT_PUSH(&environment->entries, gt_strdup(*entry));
@@ -163,7 +163,7 @@ int gt_environment_make(struct gt_environment *environment, const struct gt_laun
         put(environment, gt_strdup(*entry));
     set(environment, GT_ENV_FOLDER, folder);
     set_settings(environment, launch);
-    int result = set_libraries(environment, error);
+    int result = takes_probes ? set_libraries(environment, error) : 0;
     GT_PUSH(&environment->entries, NULL);
     return result;
 }

@@ -8,8 +8,10 @@ struct gt_environment {
     char *link_folder;      // holds a plainly named link to the installation, where one is needed
 };
 
+// Without `takes_probes`, it holds only their settings, for a program that links the library
+// itself.
 int gt_environment_make(struct gt_environment *environment, const struct gt_launch *launch,
-                        const char *folder, struct gt_error *error);
+                        const char *folder, bool takes_probes, struct gt_error *error);
 
 // Processes that are still running need the link for whatever they start.
 void gt_environment_free(struct gt_environment *environment, bool is_still_used);

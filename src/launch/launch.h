@@ -23,7 +23,7 @@ struct gt_launch {
 
     bool wants_kernel_names; // sets GGML_VK_DEBUG_MARKERS=1 unless the user has set it
     bool waits_for_children; // for as long as they run, and not only for a moment
-    bool is_quiet;           // says nothing on stderr; the trace's notes still hold the warnings
+    bool is_quiet;           // says nothing after the start; the trace's notes hold the warnings
     enum gt_program_output program_output;
     const char *const *environment; // more NAME=VALUE entries, ending in NULL; may be NULL
     unsigned timeout_s;             // then the program is killed; 0 for no limit

@@ -103,8 +103,8 @@ static char *cause_and_fix(enum gt_protection protection, const struct program *
                                   ", or give it the entitlements " GT_ENTITLEMENT_VARIABLES
                                   " and " GT_ENTITLEMENT_LIBRARIES,
         [GT_PROTECTED_BY_VALIDATION] = "which takes only its own maker's libraries; " SIGN_A_COPY,
-        [GT_PROTECTED_FOREIGN] = "which is built for another architecture than gputally, and may "
-                                 "refuse to start it; use builds of both for this Mac's own",
+        [GT_PROTECTED_FOREIGN] = "which is built for another architecture than gputally; "
+                                 "use builds of both for this Mac's own",
     };
     if (protection == GT_PROTECTED_BY_SYSTEM && program->interpreter)
         return gt_format("a system program, or into what it starts; name the interpreter first, "

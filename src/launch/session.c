@@ -105,22 +105,27 @@ static void explain_emptiness(struct gt_session *session, bool has_survivors) {
     session->empty_cause = gt_diagnose_empty_run(&run, &session->empty_kind);
 }
 
-// Before the start, since a server may run for hours before anyone sees that it gave nothing.
-static void warn_of_obstacle(const struct gt_session *session) {
-    char *advice = session->launch->is_quiet ? NULL : gt_diagnose_program(session->program_path);
+// The warning comes first, since a server may run for hours before anyone sees that it gave
+// nothing. A program that cannot take the library is not offered it, or the loader might end the
+// program.
+static int make_environment(const struct gt_session *session, struct gt_environment *environment,
+                            struct gt_error *error) {
+    char *advice = gt_diagnose_program(session->program_path);
     if (advice)
         gt_say("%s", advice);
+    int outcome =
+        gt_environment_make(environment, session->launch, session->folder, !advice, error);
     free(advice);
+    return outcome;
 }
 
 int gt_session_run(struct gt_session *session, struct gt_error *error) {
     struct gt_environment environment = {0};
     int outcome = write_command(session, error);
     if (outcome == 0)
-        outcome = gt_environment_make(&environment, session->launch, session->folder, error);
+        outcome = make_environment(session, &environment, error);
     pid_t pid = 0;
     if (outcome == 0) {
-        warn_of_obstacle(session);
         outcome = gt_child_start(session->launch, session->program_path, environment.entries.items,
                                  &pid, error);
         session->result->status = outcome < 0 ? GT_STATUS_CANNOT_START : 0;
