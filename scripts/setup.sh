@@ -72,7 +72,9 @@ need_python_tools() {
   if ! cmp -s tests/requirements.txt build/venv/requirements.txt; then
     say "installing with pip, into build/venv: $(grep -v '^#' tests/requirements.txt | xargs)"
     # The system's packages stay visible, so that the GPU tests find an installed PyTorch.
-    python3 -m venv --system-site-packages build/venv
+    local python=python3 # macOS's own is too old for them, and takes no probe
+    [ "$(uname)" != Darwin ] || python=$(brew --prefix)/bin/python3
+    "$python" -m venv --system-site-packages build/venv
     build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
     cp tests/requirements.txt build/venv/
   fi
@@ -99,7 +101,7 @@ need_test_tools() {
   need_build_tools
   need_debian g++ git libcmocka-dev python3 python3-venv vulkan-validationlayers ffmpeg \
     dpkg-dev file man-db 'zsh?' 'fish?' 'gfxreconstruct?' 'chromium?' 'gobjc?' 'libblocksruntime-dev?'
-  need_homebrew cmocka
+  need_homebrew cmocka python3
   need_python_tools
   test_options=(-DGPUTALLY_TESTS=ON)
   [ "$(uname)" = Linux ] || return 0

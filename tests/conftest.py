@@ -3,7 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from harness import BUILD, has_nvidia_gpu, run, shared
+from harness import BUILD, has_nvidia_gpu, run, shared, vulkan_demo
 
 
 def pytest_runtest_setup(item):
@@ -19,6 +19,7 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def llama():
     """A folder with llama.cpp's Vulkan build in bin/, and tiny.gguf."""
+    vulkan_demo()
     folder = Path(os.environ.get("GPUTALLY_TEST_LLAMA", BUILD / "llama"))
     if not (folder / "tiny.gguf").exists():
         run(shared("tools/unpack-llama"), folder, timeout=900)

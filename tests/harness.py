@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUTALLY_TEST_BUILD", ROOT / "build")).resolve()
 SHARED = Path(os.environ.get("GPUTALLY_TEST_SHARED", ROOT.parent / "shared")).resolve()
 GPUTALLY = BUILD / "bin" / "gputally"
+IS_MACOS = sys.platform == "darwin"
+LIBRARY = BUILD / "lib" / ("libgputally.1.dylib" if IS_MACOS else "libgputally.so.1")
 COUNTERS = ("dispatches", "commits", "syncs", "waits", "wait_points")
 
 
@@ -63,6 +66,23 @@ def program(name):
     if not path.exists():
         pytest.skip(f"{name} is not in this build")
     return path
+
+
+def vulkan_demo():
+    """The demo, in a build where it runs on Vulkan. The test skips in any other."""
+    if not (BUILD / "lib/gputally/vulkan").exists():
+        pytest.skip("the Vulkan parts are not in this build")
+    return BUILD / "bin/gputally-demo"
+
+
+def needs_linux(what):
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"needs Linux's {what}")
+
+
+def exported_symbols(library):
+    options = ("-g", "-U") if IS_MACOS else ("-D", "--defined-only")
+    symbols = run(tool("nm"), *options, "-j", library).stdout.split()
+    return {symbol[1:] if IS_MACOS else symbol for symbol in symbols}  # less Mach-O's underscore
 
 
 def tool(name):

@@ -42,7 +42,7 @@ def test_unrelated_programs_are_called_so(write_profile):
 
 
 def test_an_empty_trace_has_no_speedup(write_profile):
-    a, empty = write_profile("a.json", {"gemm": 100}), record("true")
+    a, empty = write_profile("a.json", {"gemm": 100}), record(program("scripted"))
     result = diff(a, empty)
     assert (result["speedup"], result["outcome"]) == (None, None)
     assert "B holds no GPU work" in gputally("diff", a, empty).stdout

@@ -114,7 +114,7 @@ def test_names_stay_text(write_profile):
 
 
 def test_an_empty_trace_is_loud():
-    trace = record("true")
+    trace = record(program("scripted"))
     text = gputally("report", trace).stdout
     assert "NO GPU WORK" in text
     assert "warning:" in text

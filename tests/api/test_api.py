@@ -5,10 +5,22 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUTALLY, ROOT, kernel_counts, program, record, report, run, tool
+from harness import (
+    GPUTALLY,
+    LIBRARY,
+    ROOT,
+    exported_symbols,
+    kernel_counts,
+    needs_linux,
+    program,
+    record,
+    report,
+    run,
+    tool,
+    vulkan_demo,
+)
 from recorder.raw import Recording
 
-LIBRARY = BUILD / "lib/libgputally.so.1"
 LAUNCHERS = {"alone": (), "record": (GPUTALLY, "record", "--"), "stat": (GPUTALLY, "stat", "--")}
 
 # Released, so none may ever go.
@@ -70,28 +82,28 @@ def test_a_stack_begins_outside_the_library():
     assert "api_vulkan" in modules and LIBRARY.name not in modules
 
 
+@needs_linux("LD_PRELOAD")
 def test_a_preloaded_library_captures_one_step():
     if b"__asan_init" in LIBRARY.read_bytes():
         pytest.skip("a sanitized library must come after the sanitizer's own")
-    if not (BUILD / "bin/gputally-demo").exists():
-        pytest.skip("the demo is not in this build")
     settings = {"GPUTALLY_CAPTURE": 8, "GPUTALLY_OUTPUT": "t", "LD_PRELOAD": LIBRARY}
-    run(BUILD / "bin/gputally-demo", env=settings)
+    run(vulkan_demo(), env=settings)
     summary = report("t")
     assert summary["gpu"]["timed_dispatches"] == summary["steps"]["median"]["dispatches"]
     assert summary["counters"]["dispatches"] == 33 * summary["gpu"]["timed_dispatches"]
 
 
 def test_the_library_exports_only_its_entry_points():
-    symbols = run(tool("nm"), "-D", "--defined-only", "-j", LIBRARY).stdout.split()
+    symbols = exported_symbols(LIBRARY)
     declared = re.findall(
         r"GPUTALLY_API .*?(gputally_\w+)\(", (ROOT / "include/gputally.h").read_text()
     )
-    assert set(declared) == FUNCTIONS <= set(symbols)
+    assert set(declared) == FUNCTIONS <= symbols
     foreign = [name for name in symbols if not name.startswith(("gputally_", "__odr_asan"))]
     assert set(foreign) <= {"InitializeInjectionNvtx2"}  # NVTX looks for this name
 
 
+@needs_linux("ELF libraries")
 def test_the_library_needs_only_libc_and_no_static_tls():
     dynamic = run(tool("readelf"), "-d", LIBRARY).stdout
     needed = set(re.findall(r"\(NEEDED\).*\[(?:lib)?(\w+)", dynamic))
@@ -109,4 +121,4 @@ def test_the_header_is_strict_c_and_cxx(compiler, language):
     """
     strict = ("-Wall", "-Wextra", "-pedantic", "-Werror", f"-std={language}", f"-I{ROOT}/include")
     run(tool(compiler), *strict, "-x", language[:-2], "-c", "-", "-o", "a.o", input=source)
-    assert "gputally_counters_read" in run(tool("nm"), "-j", "a.o").stdout.split()
+    assert re.search("^_?gputally_counters_read$", run(tool("nm"), "-j", "a.o").stdout, re.M)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from bench.runs import LADDER, refusal, results_of, rows_of
-from harness import gputally, program, report, run
+from harness import gputally, program, report, run, vulkan_demo
 
 VULKAN = ("--backend", "vulkan")
 VALIDATED = {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"}
@@ -15,7 +15,7 @@ RAGGED = [(1, 1, 32, 32), (7, 13, 192, 64), (23, 47, 160, 32), (33, 65, 256, 128
 
 @pytest.fixture(scope="module", autouse=True)
 def needs_vulkan():
-    program("../../bin/gputally-demo")
+    vulkan_demo()
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from bench.runs import EXAMPLES, refusal, rows_of
-from harness import run, tool
+from harness import run, tool, vulkan_demo
 
 SCALE = """#version 450
 layout(local_size_x_id = 0) in;
@@ -28,6 +28,7 @@ USUAL = f"{LAUNCH} --arg in:f32:100 --arg out:f32:100 {SCALARS}"
 
 @pytest.fixture(autouse=True)
 def shaders(own_folder):
+    vulkan_demo()
     Path("scale.comp").write_text(SCALE)
     run(tool("glslc"), "scale.comp", "-o", "compiled.spv")
 

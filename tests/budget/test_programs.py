@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUTALLY, gputally, program, record, run, tool
+from harness import GPUTALLY, gputally, program, record, run, tool, vulkan_demo
 
 BUDGET = Path("budget.ini")
 SOURCE = """
@@ -26,10 +26,7 @@ __global__ void __launch_bounds__(1024, 2) light(float *x, int rounds) { mix<SIZ
 
 @pytest.fixture
 def demo():
-    path = BUILD / "bin" / "gputally-demo"
-    if not path.exists():
-        pytest.skip("the Vulkan parts are not in this build")
-    return [path, "--tokens", "8", "--layers", "2"]
+    return [vulkan_demo(), "--tokens", "8", "--layers", "2"]
 
 
 def check(*words, **options):

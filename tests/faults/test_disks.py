@@ -8,9 +8,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import GPUTALLY, gputally, kernel_counts, program, record, report, run, tool
+from harness import GPUTALLY, IS_MACOS, gputally, kernel_counts, program, record, report, run, tool
 
 LAUNCHES = 200_000
+READ_ONLY = "/System" if IS_MACOS else "/proc"
 
 
 def storm(count=LAUNCHES):
@@ -48,9 +49,9 @@ def test_a_read_only_folder_is_refused_before_the_program_starts():
 
 
 def test_a_folder_that_takes_no_file_is_refused_but_stat_runs_there():
-    done = gputally("record", *storm(1), cwd="/proc", status=2)
+    done = gputally("record", *storm(1), cwd=READ_ONLY, status=2)
     assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
-    assert gputally("stat", *storm(1), cwd="/proc").stdout == "done\n"
+    assert gputally("stat", *storm(1), cwd=READ_ONLY).stdout == "done\n"
 
 
 def test_the_recording_is_kept_where_the_trace_cannot_be_written():

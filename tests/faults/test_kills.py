@@ -45,7 +45,7 @@ def wait_for_output(folder, text):
 
 
 def kill(send, pid):
-    with contextlib.suppress(ProcessLookupError):
+    with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS, for zombies
         send(pid, signal.SIGKILL)
 
 

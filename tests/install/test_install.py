@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, gputally, report, run, tool
+from harness import BUILD, IS_MACOS, ROOT, gputally, report, run, tool
 
 DEMO = BUILD / "bin/gputally-demo"
 CLEAN = {"PYTHONPATH": "", "GPUTALLY_LIBRARY": "", "PYTHONDONTWRITEBYTECODE": 1}
@@ -16,9 +16,11 @@ CLEAN = {"PYTHONPATH": "", "GPUTALLY_LIBRARY": "", "PYTHONDONTWRITEBYTECODE": 1}
 USER_OF_THE_LIBRARY = """#include <gputally.h>
 int main(void) { return gputally_attach() || !gputally_is_attached(); }
 """
-SHOW_LOADED_LIBRARY = """import gputally
+SHOW_LOADED_LIBRARY = """import ctypes, gputally, os
 gputally.attach()
-print(next(line.split(None, 5)[5] for line in open("/proc/self/maps") if "libgputally" in line))
+place = (ctypes.c_char_p * 4)()
+ctypes.CDLL(None).dladdr(gputally._library.library().gputally_version, place)
+print(os.path.realpath(os.fsdecode(place[0])))
 """
 
 
@@ -42,7 +44,9 @@ def assert_records(command):
     demo = shutil.copy(DEMO, Path("demo").resolve())
     run(command, "record", "-o", "t.gtally", "--", demo, "--tokens", 3, env=CLEAN)
     summary = report("t.gtally")
-    assert summary["gpu"]["timed_dispatches"] == summary["counters"]["dispatches"] > 0
+    assert summary["counters"]["dispatches"] > 0 and summary["gpu"]["busy_ns"] > 0
+    if not IS_MACOS:  # Metal times no single kernel
+        assert summary["gpu"]["timed_dispatches"] == summary["counters"]["dispatches"]
 
 
 def assert_python_uses_library_under(folder, python=sys.executable, **environment):

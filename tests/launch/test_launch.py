@@ -3,12 +3,24 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUTALLY, gputally, program, record, report, run, stat
+from harness import (
+    BUILD,
+    GPUTALLY,
+    IS_MACOS,
+    gputally,
+    needs_linux,
+    program,
+    record,
+    report,
+    run,
+    stat,
+)
 
 
 def tokens(count, *ending):
@@ -58,8 +70,8 @@ def test_streams_arguments_and_status_are_the_programs(command):
     words = ["sh", "-c", script, "sh", "$HOME", "a b", "", "--help"]
     done = gputally(command, "--", *words, input="in\n", status=42)
     assert done.stdout == "in\n$HOME|a b||--help|"
-    assert done.stderr.startswith("oops\n")
-    gputally(command, "--", "sh", "-c", "kill -USR1 $$", status=128 + 10)
+    assert done.stderr.splitlines()[IS_MACOS] == "oops"  # a Mac warns first that sh is protected
+    gputally(command, "--", "sh", "-c", "kill -USR1 $$", status=128 + signal.SIGUSR1)
 
 
 @pytest.mark.parametrize("command", ["record", "stat"])
@@ -137,6 +149,7 @@ def test_kernel_names_are_turned_on_only_for_record_and_only_if_unset():
     assert name not in environment_under("stat")
 
 
+@needs_linux("LD_PRELOAD")
 def test_the_users_preload_still_works():
     library = BUILD / "tests/lib/libusers_preload.so"
     script = ["sh", "-c", 'echo $PPID; exec "$@"', "sh", *tokens(2)]
@@ -145,6 +158,7 @@ def test_the_users_preload_still_works():
     assert dispatches() == 6
 
 
+@needs_linux("/proc")
 def test_an_installation_whose_path_has_spaces_and_colons(tmp_path):
     prefix = tmp_path / "my tools: new"
     shutil.copytree(BUILD / "lib", prefix / "lib", symlinks=True)
@@ -198,7 +212,10 @@ def test_no_gpu_work_is_said_with_its_cause():
     assert "no GPU work was seen" in gputally("record", "true").stderr
     assert "no GPU work was seen" in " ".join(report(status=None)["warnings"])
     assert "no GPU work was seen" in gputally("stat", "true").stderr
-    assert "status 1" in gputally("record", "false", status=1).stderr
+    assert "status 1" in gputally("record", sys.executable, "-c", "exit(1)", status=1).stderr
+
+
+def test_a_static_program_is_named_as_the_cause():
     assert "statically linked" in gputally("record", program("static_program")).stderr
 
 
@@ -210,11 +227,19 @@ def test_a_set_uid_program_is_named_as_the_cause():
     assert "set-uid" in gputally("record", copy).stderr
 
 
+@pytest.mark.skipif(not IS_MACOS, reason="needs macOS")
+def test_a_protected_program_is_named_before_it_starts():
+    first, second, *_ = gputally("stat", "sh", "-c", "echo started >&2").stderr.splitlines()
+    assert "a system program" in first
+    assert second == "started"
+
+
 def test_a_step_that_never_came_is_said():
     assert "99" in gputally("record", "--capture", 99, *tokens(3)).stderr.splitlines()[0]
     assert dispatches(status=None) == 9
 
 
+@needs_linux("LD_PRELOAD")
 def test_gputally_inside_gputally():
     inner = [GPUTALLY, "record", "-o", "inner.gtally", *tokens(2)]
     done = gputally("stat", "--json", "outer.json", "--", *inner)
@@ -237,7 +262,6 @@ def in_background(*script):
     return ["sh", "-c", 'exec 3<&0; "$@" <&3 >/dev/null 2>&1 &', "sh", program("scripted"), *script]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports orphans")
 def test_wait_records_a_child_that_outlives_the_program():
     record(*in_background("sleep_us", 1_500_000, "launch", "late", "sync"), flags=["--wait"])
     assert dispatches("trace.gtally") == 1

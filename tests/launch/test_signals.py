@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from harness import BUILD, GPUTALLY, gputally, program, report, run
+from harness import GPUTALLY, gputally, needs_linux, program, report, run, vulkan_demo
 
 # Prints each signal that it gets. Signals are taken one at a time, so a repeat would show.
 LISTENER = """
@@ -45,9 +45,7 @@ def test_each_signal_arrives_once(send, name):
 
 
 def test_ctrl_c_on_a_server_gives_a_whole_trace():
-    demo = BUILD / "bin/gputally-demo"
-    if not demo.exists():
-        pytest.skip("this build has no Vulkan")
+    demo = vulkan_demo()
     keyboard, terminal = pty.openpty()
 
     def take_terminal():
@@ -74,6 +72,7 @@ def test_ctrl_c_on_a_hang_names_the_wait():
     assert len(report(status=3)["unfinished"]["waits"]) == 1
 
 
+@needs_linux("/proc")
 def test_inherited_dispositions_and_mask_are_kept():
     def unusual_signals():
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGCHLD):

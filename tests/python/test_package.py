@@ -7,10 +7,9 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUTALLY, ROOT, kernel_counts, program, report, run
+from harness import GPUTALLY, LIBRARY, ROOT, kernel_counts, program, report, run
 from recorder.raw import Recording
 
-LIBRARY = BUILD / "lib/libgputally.so.1"
 SETTINGS = {
     "PYTHONPATH": f"{ROOT / 'python'}:{Path(__file__).parent}",
     "PYTHONDONTWRITEBYTECODE": 1,

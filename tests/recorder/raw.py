@@ -115,6 +115,11 @@ def recording_of(script, **options):
     return recording
 
 
+def exec_self():
+    """The words that start a script over in a new image."""
+    return f"exec {shlex.quote(str(program('scripted')))}"
+
+
 def rounds(count, start=""):
     """A script whose Nth round launches the kernel kN."""
     return " ".join(f"{start} launch k{n} sync" for n in range(1, count + 1))

@@ -75,6 +75,9 @@ static void print_counters(void) {
 static void print_peak_memory(void) {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__
+    usage.ru_maxrss /= 1024; // bytes there, and KiB elsewhere
+#endif
     printf("%ld\n", usage.ru_maxrss);
 }
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import GPUTALLY, gputally, program, report, tool
+from harness import GPUTALLY, IS_MACOS, gputally, program, report, tool
 from recorder.raw import files
 
 SERVER = "repeat 1000000 [ {} launch a launch b sync launch c sync sleep_us 1000 ]"
@@ -29,7 +29,7 @@ def started(*command, **options):
         try:
             yield child
         finally:
-            with contextlib.suppress(ProcessLookupError):
+            with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS, for zombies
                 os.killpg(child.pid, signal.SIGTERM)
             child.communicate()
 
@@ -44,11 +44,15 @@ def serving(script, launcher="attached"):
         yield server
 
 
+def control_files(pid):
+    if IS_MACOS:
+        return [*Path(os.environ.get("TMPDIR", "/tmp")).glob(f"gputally-control-{pid}-*")]
+    return [path for path in Path(f"/proc/{pid}/fd").iterdir() if "memfd" in os.readlink(path)]
+
+
 def await_request(server):
     """Returns once a request has reached a program that has no launcher."""
-    (control,) = (
-        path for path in Path(f"/proc/{server.pid}/fd").iterdir() if "memfd" in os.readlink(path)
-    )
+    (control,) = control_files(server.pid)
     for _ in range(6000):
         if struct.unpack_from("<I", control.read_bytes(), 4096 + 8) == (1,):
             return

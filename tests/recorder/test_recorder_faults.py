@@ -7,8 +7,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import program, run, tool
-from recorder.raw import ENDED, Recording, files, play, play_recorded, recording_of, settings
+from harness import IS_MACOS, needs_linux, program, run, tool
+from recorder.raw import (
+    ENDED,
+    Recording,
+    exec_self,
+    files,
+    play,
+    play_recorded,
+    recording_of,
+    settings,
+)
 
 STORM = "repeat 20000 [ launch a submit b 3 ] counters"
 STORM_RECORDS, STORM_COUNTERS = 20000 * 6, "80000 40000 0 0 0\n"
@@ -38,7 +47,8 @@ def test_a_forked_child_has_its_own_file_and_counters():
     assert (parent.kernels(), child.kernels()) == (["a", "c"], ["a", "b"])
     assert child.kernels(timed=True) == ["a", "b"]
     assert (child.parent_pid, child.counters["dispatches"]) == (parent.pid, 2)
-    assert {call.by for call in child.all("call")} == {child.pid}
+    (thread,) = {call.by for call in child.all("call")}
+    assert thread != parent.all("call")[0].by if IS_MACOS else thread == child.pid
 
 
 def test_a_child_that_does_nothing_does_not_end_its_parents_file():
@@ -46,7 +56,7 @@ def test_a_child_that_does_nothing_does_not_end_its_parents_file():
 
 
 def test_each_image_of_an_exec_has_a_file():
-    _, (first, second) = play_recorded("launch a exec /proc/self/exe launch b")
+    _, (first, second) = play_recorded(f"launch a {exec_self()} launch b")
     assert (first.pid, first.kernels(), second.kernels()) == (second.pid, ["a"], ["b"])
 
 
@@ -76,6 +86,7 @@ def test_closing_every_descriptor_loses_nothing():
     assert (len(recording.kernels()), recording.lost) == (40000, 0)
 
 
+@needs_linux("/proc")
 def test_no_descriptor_stays_open():
     Path("recording").mkdir()
     with subprocess.Popen(
@@ -165,6 +176,7 @@ def test_a_warning_into_a_closed_pipe_raises_no_signal():
     os.close(writer)
 
 
+@needs_linux("/proc")
 def test_a_set_uid_program_ignores_the_variables():
     if os.geteuid() != 0 or os.statvfs(".").f_flag & os.ST_NOSUID:
         pytest.skip("making a set-uid program needs root, and a file system that allows one")

@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from harness import BUILD, program, run
+from harness import LIBRARY, needs_linux, program, run
 from recorder.raw import COUNT_ONLY, ENDED, files, play, play_recorded, recording_of
 
 
@@ -99,11 +99,11 @@ def test_a_process_with_no_gpu_work_leaves_nothing():
     assert (done.stdout, done.stderr, recordings) == ("hello\n", "", [])
 
 
+@needs_linux("LD_PRELOAD")
 def test_a_shell_leaves_nothing_and_says_nothing():
-    library = BUILD / "lib/libgputally.so.1"
-    if b"__asan_init" in library.read_bytes():
+    if b"__asan_init" in LIBRARY.read_bytes():
         pytest.skip("a sanitized library cannot be preloaded into a shell")
-    environment = {"LD_PRELOAD": library, "GPUTALLY_CAPTURE": "2", "GPUTALLY_EVERY": "bad"}
+    environment = {"LD_PRELOAD": LIBRARY, "GPUTALLY_CAPTURE": "2", "GPUTALLY_EVERY": "bad"}
     assert run("sh", "-c", "echo hello", env=environment).stderr == ""
     assert files() == []
 

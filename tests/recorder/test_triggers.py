@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from recorder.raw import Recording, files, play, play_recorded, recording_of, rounds
+from recorder.raw import Recording, exec_self, files, play, play_recorded, recording_of, rounds
 
 
 @pytest.mark.parametrize("mark", ["", "step"])
@@ -88,8 +88,9 @@ def test_the_output_is_replaced_only_by_a_run_that_uses_the_gpu():
     assert len(Recording("out.gtally").kernels()) == 20001
 
 
-@pytest.mark.parametrize("child", ["launch b", "exec /proc/self/exe launch b"])
-def test_a_child_does_not_replace_its_parents_output(child):
+@pytest.mark.parametrize("execs", [False, True])
+def test_a_child_does_not_replace_its_parents_output(execs):
+    child = f"{exec_self()} launch b" if execs else "launch b"
     done = play(f"launch a fork [ pid {child} ]", every=1, output="out.gtally")
     assert Recording("out.gtally").kernels() == ["a"]
     assert Recording(f"out-{done.stdout.strip()}.gtally").kernels() == ["b"]

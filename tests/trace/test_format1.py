@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, gputally, report, run, tool
+from harness import BUILD, LIBRARY, exported_symbols, gputally, report, run
 
 FROZEN = Path(__file__).parent / "format1"
 TRACES = sorted(path.name for path in FROZEN.glob("*.gt*"))
@@ -81,5 +81,4 @@ def test_no_json_key_goes():
 
 
 def test_no_exported_symbol_goes():
-    exported = run(tool("nm"), "-D", "--defined-only", "-j", BUILD / "lib/libgputally.so.1").stdout
-    assert set((FROZEN / "symbols.txt").read_text().split()) <= set(exported.split())
+    assert set((FROZEN / "symbols.txt").read_text().split()) <= exported_symbols(LIBRARY)

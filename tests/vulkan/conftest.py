@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import BUILD, gputally, has_nvidia_gpu, program, report
+from harness import BUILD, gputally, has_nvidia_gpu, program, report, vulkan_demo
 
 # Some loaders stack layers in the order in which they find them.
 LAYER_FOLDERS = [Path("/usr/share/vulkan/explicit_layer.d"), BUILD / "tests/lib"]
@@ -91,8 +91,7 @@ def validation():
 
 @pytest.fixture
 def demo():
-    path = BUILD / "bin" / "gputally-demo"
-    return path if path.exists() else pytest.skip("this build has no Vulkan")
+    return vulkan_demo()
 
 
 @pytest.fixture
