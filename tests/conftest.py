@@ -3,7 +3,9 @@ import shlex
 from pathlib import Path
 
 import pytest
-from harness import BUILD, has_nvidia_gpu, run, shared, vulkan_demo
+from harness import BUILD, ROOT, has_nvidia_gpu, run, shared, vulkan_demo
+
+os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
 
 
 def pytest_runtest_setup(item):

@@ -26,7 +26,7 @@ def test_every_kernel_is_right_at_ragged_shapes():
 def test_the_sanitizer_finds_nothing(check, shapes):
     """The first two shapes run every kernel in both types."""
     sanitizer = (tool("compute-sanitizer"), "--tool", check, "--error-exitcode", 9)
-    assert " 0 errors" in run(*sanitizer, program("every_kernel"), shapes).stdout
+    assert "SUMMARY: 0 " in run(*sanitizer, program("every_kernel"), shapes).stdout
 
 
 def test_the_default_run_verifies_every_row():

@@ -12,7 +12,6 @@ LAYER_FOLDERS = [Path("/usr/share/vulkan/explicit_layer.d"), BUILD / "tests/lib"
 VALIDATION = "VK_LAYER_KHRONOS_validation"
 STRICT_VALIDATION = {
     "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-    "LSAN_OPTIONS": f"suppressions={Path(__file__).with_name('leaks.supp')}:print_suppressions=0",
 }
 HAS_VALIDATION = any(
     (folder / "VkLayer_khronos_validation.json").exists() for folder in LAYER_FOLDERS
