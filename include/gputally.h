@@ -80,7 +80,8 @@ GPUTALLY_API void gputally_counters_reset(void);
 
 /* Times all GPU work from now on, into a trace at `path`, which `gputally report` reads. A file
  * that is there is replaced. One capture runs at a time, and a run may make any number. On Metal, a
- * path that ends in ".gputrace" makes an Xcode capture instead.
+ * path that ends in ".gputrace" makes an Xcode capture instead; it must not exist yet, and Metal
+ * needs MTL_CAPTURE_ENABLED=1 in the environment, or the result is -EPERM.
  *
  * -ENOTCONN: not attached. -EALREADY: a capture is running. -EINVAL: `path` is NULL or empty.
  * -EEXIST: `path` is not a plain file. -ENOTSUP: an Xcode capture with no Metal. Otherwise the

@@ -6,7 +6,7 @@
 #include "trace/read.h"
 
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 static const char *output_pattern(const struct gt_arguments *arguments) {
     const char *given = gt_option(arguments, "output"), *inherited = getenv(GT_ENV_OUTPUT);
@@ -19,7 +19,8 @@ static char *gputrace_path(const char *path) {
     int length = (int)(strlen(path) - (gt_text_ends_with(path, ".gtally") ? strlen(".gtally") : 0));
     char *stem = gt_format("%s%s%.*s", here ? here : "", here ? "/" : "", length, path);
     char *capture = gt_format("%s.gputrace", stem);
-    for (unsigned number = 2; access(capture, F_OK) == 0; number++) {
+    struct stat existing;
+    for (unsigned number = 2; lstat(capture, &existing) == 0; number++) {
         free(capture);
         capture = gt_format("%s-%u.gputrace", stem, number);
     }

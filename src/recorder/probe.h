@@ -21,6 +21,7 @@ struct gt_probe {
     void (*forked)(void);
 
     // Starts an Xcode capture into `path`, or with NULL stops it. Returns 0 or a negative errno.
+    // For -EPERM, -EIO and -ENODEV, which are Metal's refusals, it has given the reason on stderr.
     int (*gputrace)(const char *path);
 };
 

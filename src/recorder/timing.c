@@ -81,7 +81,7 @@ static void begin_gputrace(void) {
     gputrace = result ? GPUTRACE_OVER : GPUTRACE_RUNNING;
     if (result == -ENOTSUP)
         gt_warn("no Xcode capture is made: that needs a Metal program on macOS");
-    else if (result)
+    else if (result && result != -EPERM && result != -EIO)
         gt_warn("cannot start the Xcode capture %s: %s", gt_config.gputrace, strerror(-result));
 }
 

@@ -47,15 +47,13 @@ GT_METAL_HOOK(commit, COMMIT, REQUIRED, (), ()) {
     gt_metal_commit(real, self, command);
 }
 
+// One that was never committed gives back its contents, and the sample slots in them.
+GT_METAL_DEALLOC_HOOK(dealloc, gt_metal_contents_end)
+
 static id buffer_made(id queue, id buffer) {
-    static struct gt_metal_hook *const hooks[] = {&encoder,
-                                                  &typed_encoder,
-                                                  &described_encoder,
-                                                  &push_group,
-                                                  &pop_group,
-                                                  &signal_event,
-                                                  &commit,
-                                                  NULL};
+    static struct gt_metal_hook *const hooks[] = {&encoder,    &typed_encoder, &described_encoder,
+                                                  &push_group, &pop_group,     &signal_event,
+                                                  &commit,     &dealloc,       NULL};
     static struct gt_metal_kind kind = {.hooks = hooks};
     struct gt_metal_contents *contents = buffer ? gt_metal_contents_begin(buffer) : NULL;
     if (contents) {
@@ -104,7 +102,7 @@ GT_METAL_HOOK_GIVING(id, encoder_4, ENCODER, REQUIRED, (), ()) {
 
 id gt_metal_buffer_4_made(id buffer) {
     static struct gt_metal_hook *const hooks[] = {
-        &begin_4, &begin_4_with_options, &encoder_4, &push_group, &pop_group, NULL};
+        &begin_4, &begin_4_with_options, &encoder_4, &push_group, &pop_group, &dealloc, NULL};
     static struct gt_metal_kind kind = {.hooks = hooks};
     return gt_metal_adopt(&kind, buffer);
 }
@@ -112,19 +110,29 @@ id gt_metal_buffer_4_made(id buffer) {
 GT_METAL_HOOK(commit_4, COMMIT_4, REQUIRED, (, const id *buffers, uint64_t count),
               (, buffers, count)) {
     uint64_t start_ns = gt_wants(GT_WANT_TIMES) ? gt_now_ns() : 0;
-    real(self, command, buffers, count);
-    gt_metal_committed_4(self, buffers, count, start_ns);
+    uint64_t link = start_ns ? gt_metal_commit_4_timed(self, buffers, count) : 0;
+    if (!link)
+        real(self, command, buffers, count);
+    gt_metal_committed_4(self, buffers, count, start_ns, link);
 }
 
+// The options are the program's, and may be used again, so no handler is added to them.
 GT_METAL_HOOK(commit_4_with_options, COMMIT_4_WITH_OPTIONS, OPTIONAL,
               (, const id *buffers, uint64_t count, id options), (, buffers, count, options)) {
     uint64_t start_ns = gt_wants(GT_WANT_TIMES) ? gt_now_ns() : 0;
     real(self, command, buffers, count, options);
-    gt_metal_committed_4(self, buffers, count, start_ns);
+    gt_metal_committed_4(self, buffers, count, start_ns, 0);
+}
+
+GT_METAL_HOOK(signal_event_4, SIGNAL_EVENT_4, REQUIRED, (, id event, uint64_t value),
+              (, event, value)) {
+    real(self, command, event, value);
+    gt_metal_work_committed(NULL, gt_metal_queue_id(self), event, value);
 }
 
 id gt_metal_queue_4_made(id queue) {
-    static struct gt_metal_hook *const hooks[] = {&commit_4, &commit_4_with_options, NULL};
+    static struct gt_metal_hook *const hooks[] = {&commit_4, &commit_4_with_options,
+                                                  &signal_event_4, NULL};
     static struct gt_metal_kind kind = {.hooks = hooks};
     return gt_metal_adopt(&kind, queue);
 }

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { CACHED_ENCODER_COUNT = 4 };
+enum { CACHED_ENCODER_COUNT = 8 };
 
 // Contents are reused and never freed, so a thread's cached pointer is always safe to check.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -31,21 +31,32 @@ struct gt_metal_contents *gt_metal_contents_of_buffer(id buffer) {
     return find(&by_buffer, buffer);
 }
 
-void gt_metal_contents_end(id buffer) {
-    struct gt_metal_contents *contents = gt_metal_contents_of_buffer(buffer);
+struct gt_metal_contents *gt_metal_contents_detach(id buffer) {
+    pthread_mutex_lock(&lock);
+    const struct gt_handle_entry *entry = gt_handle_find(&by_buffer, (uintptr_t)buffer);
+    struct gt_metal_contents *contents = entry ? entry->pointer : NULL;
+    gt_handle_remove(&by_buffer, (uintptr_t)buffer);
+    pthread_mutex_unlock(&lock);
+    return contents;
+}
+
+void gt_metal_contents_recycle(struct gt_metal_contents *contents) {
     if (!contents)
         return;
     gt_metal_contents_close_encoder(contents);
     gt_metal_passes_release(&contents->passes);
     pthread_mutex_lock(&lock);
-    gt_handle_remove(&by_buffer, (uintptr_t)buffer);
     contents->next_spare = spare;
     spare = contents;
     pthread_mutex_unlock(&lock);
 }
 
+void gt_metal_contents_end(id buffer) {
+    gt_metal_contents_recycle(gt_metal_contents_detach(buffer));
+}
+
 struct gt_metal_contents *gt_metal_contents_begin(id buffer) {
-    gt_metal_contents_end(buffer); // of one that had this address and was never committed
+    gt_metal_contents_end(buffer); // a Metal 4 buffer is begun again and again
     pthread_mutex_lock(&lock);
     if (!spare)
         spare = calloc(1, sizeof *spare);
@@ -65,6 +76,17 @@ struct gt_metal_contents *gt_metal_contents_begin(id buffer) {
     return contents;
 }
 
+// Finished encoders make way first, so that those which are open stay.
+static struct gt_metal_contents *remember(struct gt_metal_contents *contents) {
+    size_t place = 0;
+    while (place < CACHED_ENCODER_COUNT && cache.recent[place] && cache.recent[place] != contents &&
+           atomic_load_explicit(&cache.recent[place]->encoder, memory_order_relaxed))
+        place++;
+    if (place == CACHED_ENCODER_COUNT)
+        place = cache.next++ % CACHED_ENCODER_COUNT;
+    return cache.recent[place] = contents;
+}
+
 void gt_metal_contents_open_encoder(struct gt_metal_contents *contents, id encoder) {
     contents->kernel = 0;
     contents->group_depth_outside_encoder = contents->group_depth;
@@ -75,6 +97,7 @@ void gt_metal_contents_open_encoder(struct gt_metal_contents *contents, id encod
         contents->encoder = encoder;
     }
     pthread_mutex_unlock(&lock);
+    remember(contents);
 }
 
 void gt_metal_contents_close_encoder(struct gt_metal_contents *contents) {
@@ -95,7 +118,8 @@ struct gt_metal_contents *gt_metal_contents_of_encoder(id encoder) {
     for (size_t i = 0; i < CACHED_ENCODER_COUNT; i++)
         if (recent[i] && atomic_load_explicit(&recent[i]->encoder, memory_order_relaxed) == encoder)
             return recent[i];
-    return recent[cache.next++ % CACHED_ENCODER_COUNT] = find(&by_encoder, encoder);
+    struct gt_metal_contents *contents = find(&by_encoder, encoder);
+    return contents ? remember(contents) : NULL;
 }
 
 void gt_metal_contents_push_group(struct gt_metal_contents *contents, id name) {
@@ -108,8 +132,10 @@ void gt_metal_contents_push_group(struct gt_metal_contents *contents, id name) {
     gt_objc_pool_end(pool);
 }
 
+// An encoder's pop too many does not close a group of its buffer's.
 void gt_metal_contents_pop_group(struct gt_metal_contents *contents) {
-    if (contents && contents->group_depth)
+    if (contents &&
+        contents->group_depth > (contents->encoder ? contents->group_depth_outside_encoder : 0))
         contents->group_depth--;
 }
 

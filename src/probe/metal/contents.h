@@ -45,10 +45,15 @@ struct gt_metal_contents *gt_metal_contents_begin(id buffer);
 struct gt_metal_contents *gt_metal_contents_of_buffer(id buffer);
 void gt_metal_contents_end(id buffer);
 
+// An end in two halves: between them the buffer may be freed, and its address given to another.
+// The contents are NULL for a buffer that is not known.
+struct gt_metal_contents *gt_metal_contents_detach(id buffer);
+void gt_metal_contents_recycle(struct gt_metal_contents *contents);
+
 void gt_metal_contents_open_encoder(struct gt_metal_contents *contents, id encoder);
 void gt_metal_contents_close_encoder(struct gt_metal_contents *contents);
 
-// Takes no lock after a thread's first use of the encoder.
+// Takes no lock on the thread that made the encoder, or after another thread's first use of it.
 struct gt_metal_contents *gt_metal_contents_of_encoder(id encoder);
 
 void gt_metal_contents_push_group(struct gt_metal_contents *contents, id name);

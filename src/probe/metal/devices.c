@@ -18,16 +18,20 @@ static uint32_t id_of(id object, bool *is_new) {
     return number;
 }
 
+uint32_t gt_metal_text_id(id object, enum gt_selector getter) {
+    void *pool = gt_objc_pool_begin();
+    uint32_t text = gt_string(gt_objc_text((id)gt_objc_send(object, getter, (uintptr_t[3]){0})));
+    gt_objc_pool_end(pool);
+    return text;
+}
+
 uint32_t gt_metal_device_id(id device) {
     bool is_new;
     uint32_t number = id_of(device, &is_new);
     if (is_new) {
-        void *pool = gt_objc_pool_begin();
-        struct gt_rec_device record = {.id = number,
-                                       .api = GT_API_METAL,
-                                       .name = gt_string(gt_objc_text(GT_GET(device, NAME)))};
+        struct gt_rec_device record = {
+            .id = number, .api = GT_API_METAL, .name = gt_metal_text_id(device, GT_SEL_NAME)};
         GT_DEFINE(GT_REC_DEVICE, &record);
-        gt_objc_pool_end(pool);
     }
     return number;
 }
@@ -37,14 +41,12 @@ uint32_t gt_metal_queue_id(id queue) {
     bool is_new;
     uint32_t number = id_of(queue, &is_new);
     if (is_new) {
-        void *pool = gt_objc_pool_begin();
         char numbered[32];
         snprintf(numbered, sizeof numbered, "queue %u", ++queue_count);
-        const char *label = gt_objc_text(GT_GET(queue, LABEL));
+        uint32_t label = gt_metal_text_id(queue, GT_SEL_LABEL);
         struct gt_rec_queue record = {number, gt_metal_device_id(GT_GET(queue, DEVICE)),
-                                      gt_string(label ? label : numbered)};
+                                      label ? label : gt_string(numbered)};
         GT_DEFINE(GT_REC_QUEUE, &record);
-        gt_objc_pool_end(pool);
     }
     return number;
 }

@@ -1,5 +1,6 @@
 #include "probe/metal/encoder_times.h"
 
+#include "probe/metal/objects.h"
 #include "recorder/recorder.h"
 
 #include <pthread.h>
@@ -20,12 +21,18 @@ struct gt_metal_sampler {
     struct clock_pair first;
     _Atomic uint32_t next_slot;
     _Atomic bool is_taken[SLOT_COUNT];
+    uint64_t last_ticks[SLOT_COUNT]; // the latest start read from each; is_taken guards it
 };
 
+// Metal's own reading of the host is the closer one, where it proves to be on our clock.
 static struct clock_pair read_clocks(id device) {
-    uint64_t unused, ticks = 0, before_ns = gt_now_ns();
-    GT_SEND(device, SAMPLE_CLOCKS, GT_ARG(&unused), GT_ARG(&ticks));
-    return (struct clock_pair){before_ns + (gt_now_ns() - before_ns) / 2, ticks};
+    struct clock_pair pair = {0, 0};
+    uint64_t before_ns = gt_now_ns();
+    GT_SEND(device, SAMPLE_CLOCKS, GT_ARG(&pair.host_ns), GT_ARG(&pair.ticks));
+    uint64_t after_ns = gt_now_ns();
+    if (pair.host_ns < before_ns || pair.host_ns > after_ns)
+        pair.host_ns = before_ns + (after_ns - before_ns) / 2;
+    return pair;
 }
 
 static id timestamp_counters(id device) {
@@ -137,15 +144,13 @@ id gt_metal_timed_encoder(struct gt_metal_contents *contents, id buffer, id desc
 void gt_metal_pass_name(struct gt_metal_contents *contents, id encoder) {
     if (!contents->is_encoder_timed)
         return;
-    void *pool = gt_objc_pool_begin();
-    const char *label = gt_objc_text(GT_GET(encoder, LABEL));
+    uint32_t label = gt_metal_text_id(encoder, GT_SEL_LABEL);
     contents->passes.items[contents->passes.count - 1].name =
-        gt_string(label ? label : "compute encoder");
-    gt_objc_pool_end(pool);
+        label ? label : gt_string("compute encoder");
 }
 
 void gt_metal_passes_record(const struct gt_metal_passes *passes, uint64_t link, uint32_t queue) {
-    const struct gt_metal_sampler *sampler = passes->sampler;
+    struct gt_metal_sampler *sampler = passes->sampler;
     if (!passes->count)
         return;
     // The length of a tick is not documented; two readings of both clocks give it.
@@ -160,9 +165,12 @@ void gt_metal_passes_record(const struct gt_metal_passes *passes, uint64_t link,
         uint64_t ticks[2] = {0, 0};
         if (GT_SEND(data, LENGTH, 0) >= sizeof ticks)
             memcpy(ticks, GT_GET(data, BYTES), sizeof ticks);
-        // An empty encoder is never sampled: it leaves zeros, or MTLCounterErrorValue.
-        if (ticks[0] < first.ticks || ticks[1] < ticks[0] || ticks[1] > now.ticks)
+        // An empty encoder is never sampled: it leaves zeros, MTLCounterErrorValue, or the times
+        // of the slot's last encoder.
+        if (ticks[0] < first.ticks || ticks[0] <= sampler->last_ticks[pass->slot] ||
+            ticks[1] < ticks[0] || ticks[1] > now.ticks)
             continue;
+        sampler->last_ticks[pass->slot] = ticks[0];
         struct gt_rec_span span = {
             .link = link,
             .start = now.host_ns - (uint64_t)((double)(now.ticks - ticks[0]) * tick_ns),

@@ -26,8 +26,10 @@ static void note_dispatch(id encoder, struct gt_metal_size grid, struct gt_metal
         contents->unstored_count++;
         return;
     }
+    if (!contents->kernel) // its pipeline was set unseen
+        contents->kernel = gt_metal_kernel_id(NULL);
     contents->dispatches[contents->count++] = (struct gt_metal_dispatch){
-        contents->kernel ? contents->kernel : gt_metal_kernel_id(NULL),
+        contents->kernel,
         gt_metal_contents_label(contents),
         {(uint32_t)grid.width, (uint32_t)grid.height, (uint32_t)grid.depth},
         {(uint32_t)block.width, (uint32_t)block.height, (uint32_t)block.depth}};

@@ -15,6 +15,7 @@ enum { SLOW_REPLAY_DISPATCHES = 2000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char wanted_path[PATH_MAX]; // empty while none is wanted
+static int late_error;             // of a start that had to wait for a device
 static unsigned started_count;
 static _Atomic unsigned running_number;
 static _Atomic uint64_t captured_count, missed_count;
@@ -66,10 +67,10 @@ static void quote(char *to, const char *text) {
     memcpy(to, "'", 2);
 }
 
-static void stop(void) {
+static int stop(void) {
     if (!atomic_exchange(&running_number, 0)) {
         gt_warn("no Xcode capture was made, since the program did not use Metal during it");
-        return;
+        return -ENODEV;
     }
     GT_SEND(manager(), STOP_CAPTURE, 0);
     static char quoted[4 * PATH_MAX + 3];
@@ -83,6 +84,7 @@ static void stop(void) {
     if (captured_count > SLOW_REPLAY_DISPATCHES)
         gt_warn("Xcode replays a capture to time it, which is slow for one this long; capture a "
                 "single step, as with --capture 8");
+    return 0;
 }
 
 static int start_if_ready(void) {
@@ -119,17 +121,16 @@ static void leave(void *pool) {
 
 int gt_metal_gputrace(const char *path) {
     void *pool = enter();
-    int result = path ? want(path) : 0;
-    if (!path && *wanted_path) {
-        stop();
+    int result = path ? want(path) : *wanted_path ? stop() : late_error;
+    if (!path)
         *wanted_path = '\0';
-    }
+    late_error = 0;
     leave(pool);
     return result;
 }
 
 void gt_metal_gputrace_device_ready(void) {
     void *pool = enter();
-    start_if_ready();
+    late_error = start_if_ready();
     leave(pool);
 }

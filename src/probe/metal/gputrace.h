@@ -3,7 +3,8 @@
 
 #include <stdint.h>
 
-// As in gt_probe. A start that comes before the program has a device waits for one.
+// As in gt_probe. A start that comes before the program has a device waits for one, and
+// then the stop tells whether it failed.
 int gt_metal_gputrace(const char *path);
 void gt_metal_gputrace_device_ready(void);
 

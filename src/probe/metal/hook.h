@@ -46,27 +46,29 @@ bool gt_metal_signature_matches(const char *encoding, const char *signature);
 
 #define GT_METAL_WRAPPER(slot, name, type, pass, parameters, arguments)                            \
     static type name##_in_slot_##slot(id self, SEL command GT_METAL_LIST parameters) {             \
-        pass name##_guarded((name##_method)name.originals[slot], self,                             \
-                            command GT_METAL_LIST arguments);                                      \
+        pass name##_entry((name##_method)name.originals[slot], self,                               \
+                          command GT_METAL_LIST arguments);                                        \
     }
+
+// The hook `name`, whose wrappers call name_entry with the method that they replaced.
+#define GT_METAL_WRAPPERS(name, selector, need, type, pass, parameters, arguments)                 \
+    static struct gt_metal_hook name;                                                              \
+    GT_METAL_EACH_SLOT(GT_METAL_WRAPPER, name, type, pass, parameters, arguments)                  \
+    static struct gt_metal_hook name = {                                                           \
+        GT_SEL_##selector, GT_METAL_##need,                                                        \
+        .wrappers = {GT_METAL_EACH_SLOT(GT_METAL_WRAPPER_NAME, name)}};
 
 #define GT_METAL_HOOK_OF(name, selector, need, type, pass, keep, kept, parameters, arguments)      \
     typedef type (*name##_method)(id, SEL GT_METAL_LIST parameters);                               \
     static type name##_body(name##_method real, id self, SEL command GT_METAL_LIST parameters);    \
-    static type name##_guarded(name##_method real, id self,                                        \
-                               SEL command GT_METAL_LIST parameters) {                             \
+    static type name##_entry(name##_method real, id self, SEL command GT_METAL_LIST parameters) {  \
         unsigned *depth = &gt_metal_depth;                                                         \
         keep(*depth)++ ? real(self, command GT_METAL_LIST arguments)                               \
                        : name##_body(real, self, command GT_METAL_LIST arguments);                 \
         --*depth;                                                                                  \
         pass kept;                                                                                 \
     }                                                                                              \
-    static struct gt_metal_hook name;                                                              \
-    GT_METAL_EACH_SLOT(GT_METAL_WRAPPER, name, type, pass, parameters, arguments)                  \
-    static struct gt_metal_hook name = {GT_SEL_##selector,                                         \
-                                        GT_METAL_##need,                                           \
-                                        {GT_METAL_EACH_SLOT(GT_METAL_WRAPPER_NAME, name)},         \
-                                        {0}};                                                      \
+    GT_METAL_WRAPPERS(name, selector, need, type, pass, parameters, arguments)                     \
     static type name##_body(name##_method real, id self, SEL command GT_METAL_LIST parameters)
 
 // Each defines the hook `name`, and is followed by its body, in which `real(self, command, ...)` is
@@ -76,4 +78,14 @@ bool gt_metal_signature_matches(const char *encoding, const char *signature);
 #define GT_METAL_HOOK_GIVING(type, name, selector, need, parameters, arguments)                    \
     GT_METAL_HOOK_OF(name, selector, need, type, return, type result =, result, parameters,        \
                      arguments)
+
+// The hook `name`, which calls `forget` as an object is freed. It takes no notice of the depth,
+// since the last reference may go inside any call.
+#define GT_METAL_DEALLOC_HOOK(name, forget)                                                        \
+    typedef void (*name##_method)(id, SEL);                                                        \
+    static void name##_entry(name##_method real, id self, SEL command) {                           \
+        forget(self);                                                                              \
+        real(self, command);                                                                       \
+    }                                                                                              \
+    GT_METAL_WRAPPERS(name, DEALLOC, OPTIONAL, void, , (), ())
 // NOLINTEND(bugprone-macro-parentheses)

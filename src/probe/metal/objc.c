@@ -2,11 +2,12 @@
 
 #include <stdatomic.h>
 
+void *objc_autoreleasePoolPush(void);
+void objc_autoreleasePoolPop(void *pool);
+
 #ifdef __APPLE__
 Class object_getClass(id object);
 void objc_msgSend(void);
-void *objc_autoreleasePoolPush(void);
-void objc_autoreleasePoolPop(void *pool);
 
 Class gt_objc_class_of(id object) {
     return object_getClass(object);
@@ -16,15 +17,7 @@ static IMP look_up(id object, SEL selector) {
     (void)object, (void)selector;
     return objc_msgSend;
 }
-
-void *gt_objc_pool_begin(void) {
-    return objc_autoreleasePoolPush();
-}
-
-void gt_objc_pool_end(void *pool) {
-    objc_autoreleasePoolPop(pool);
-}
-#else // GNU's runtime has no objc_msgSend, and no pools
+#else // GNU's runtime has no objc_msgSend; its pools are the stand-in's
 IMP objc_msg_lookup(id object, SEL selector);
 
 Class gt_objc_class_of(id object) {
@@ -34,15 +27,15 @@ Class gt_objc_class_of(id object) {
 static IMP look_up(id object, SEL selector) {
     return objc_msg_lookup(object, selector);
 }
+#endif
 
 void *gt_objc_pool_begin(void) {
-    return NULL;
+    return objc_autoreleasePoolPush();
 }
 
 void gt_objc_pool_end(void *pool) {
-    (void)pool;
+    objc_autoreleasePoolPop(pool);
 }
-#endif
 
 #define ENTRY(id, name, signature) {name, signature},
 static const struct {

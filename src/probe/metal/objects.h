@@ -15,6 +15,9 @@ uint32_t gt_metal_device_id(id device);
 uint32_t gt_metal_queue_id(id queue);
 uint32_t gt_metal_kernel_id(id pipeline); // takes no lock once it is known
 
+// The id of the NSString that a getter returns; 0 for nil or "".
+uint32_t gt_metal_text_id(id object, enum gt_selector getter);
+
 // The first device that the program was given, or nil.
 id gt_metal_first_device(void);
 
@@ -24,5 +27,6 @@ void gt_metal_watch_pipelines(id device);
 // Hooks a command buffer's waits and polls.
 void gt_metal_watch_waits(id buffer);
 
-// This thread has committed `buffer`, whose last act is to signal `event` (or nil) with `value`.
+// This thread has committed `buffer`, whose last act is to signal `event` with `value`. Either
+// object may be nil.
 void gt_metal_work_committed(id buffer, uint32_t queue, id event, uint64_t value);

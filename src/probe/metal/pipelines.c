@@ -9,13 +9,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_handle_table by_pipeline, by_description;
 static struct gt_id_cache cache;
 
-static uint32_t text_id(id object, enum gt_selector getter) {
-    void *pool = gt_objc_pool_begin();
-    uint32_t text = gt_string(gt_objc_text((id)gt_objc_send(object, getter, (uintptr_t[3]){0})));
-    gt_objc_pool_end(pool);
-    return text;
-}
-
 static uint32_t define_kernel(id pipeline, uint32_t name) {
     static const enum gt_fact facts[] = {GT_FACT_MAX_THREADS, GT_FACT_SIMD_WIDTH,
                                          GT_FACT_SHARED_BYTES};
@@ -51,17 +44,14 @@ static void forget(id pipeline) {
     pthread_mutex_unlock(&lock);
 }
 
-GT_METAL_HOOK(dealloc, DEALLOC, OPTIONAL, (), ()) {
-    forget(self);
-    real(self, command);
-}
+GT_METAL_DEALLOC_HOOK(dealloc, forget)
 
 // `name` is 0 where the function is not known.
 static uint32_t remember(id pipeline, uint32_t name) {
     static struct gt_metal_hook *const hooks[] = {&dealloc, NULL};
     static struct gt_metal_kind kind = {.hooks = hooks};
     gt_metal_adopt(&kind, pipeline);
-    name = name ? name : text_id(pipeline, GT_SEL_LABEL);
+    name = name ? name : gt_metal_text_id(pipeline, GT_SEL_LABEL);
     uint32_t kernel = define_kernel(pipeline, name ? name : gt_string("unnamed Metal kernel"));
     pthread_mutex_lock(&lock);
     struct gt_handle_entry *entry = gt_handle_add(&by_pipeline, (uintptr_t)pipeline);
@@ -92,7 +82,7 @@ static id made(id pipeline, uint32_t name) {
 }
 
 static uint32_t name_of_function(id function) {
-    return text_id(function, GT_SEL_NAME);
+    return gt_metal_text_id(function, GT_SEL_NAME);
 }
 
 static uint32_t name_in_descriptor(id descriptor) {
@@ -181,9 +171,24 @@ GT_METAL_HOOK_GIVING(id, compile_linked, COMPILE_LINKED, OPTIONAL,
     return made(real(self, command, how, linking, options, error), name_in_descriptor(how));
 }
 
+GT_METAL_HOOK_GIVING(id, compile_later, COMPILE_LATER, OPTIONAL, (, id how, id options, id handler),
+                     (, how, options, handler)) {
+    struct relay relay;
+    return real(self, command, how, options, relayed(&relay, handler, name_in_descriptor(how)));
+}
+
+GT_METAL_HOOK_GIVING(id, compile_linked_later, COMPILE_LINKED_LATER, OPTIONAL,
+                     (, id how, id linking, id options, id handler),
+                     (, how, linking, options, handler)) {
+    struct relay relay;
+    return real(self, command, how, linking, options,
+                relayed(&relay, handler, name_in_descriptor(how)));
+}
+
 GT_METAL_HOOK_GIVING(id, new_compiler, NEW_COMPILER, OPTIONAL, (, id how, id *error),
                      (, how, error)) {
-    static struct gt_metal_hook *const hooks[] = {&compile, &compile_linked, NULL};
+    static struct gt_metal_hook *const hooks[] = {&compile, &compile_linked, &compile_later,
+                                                  &compile_linked_later, NULL};
     static struct gt_metal_kind kind = {.hooks = hooks};
     return gt_metal_adopt(&kind, real(self, command, how, error));
 }

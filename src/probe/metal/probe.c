@@ -1,6 +1,7 @@
 // The Metal probe's entry: it meets each device as the program is given it, and hooks on from
 // there. Making a device of its own would slow every child process, and make forking unsafe.
 #include "recorder/probe.h"
+#include "format/settings.h"
 #include "probe/metal/commits.h"
 #include "probe/metal/gputrace.h"
 #include "probe/metal/hook.h"
@@ -13,13 +14,11 @@
 id MTLCopyAllDevicesWithObserver(id *observer, id handler);
 
 #ifdef __APPLE__
-#define PRELOAD_VARIABLE "DYLD_INSERT_LIBRARIES"
 #define REAL(function) function // dyld leaves the interposing image's own calls alone
 #define INTERPOSE(function, replacement, parameters, arguments)                                    \
     __attribute__((used, section("__DATA,__interpose"))) static const IMP function##_pair[2] = {   \
         (IMP)(replacement), (IMP)(function)};
 #else // the tests' stand-in, an ELF library
-#define PRELOAD_VARIABLE "LD_PRELOAD"
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 // NOLINTBEGIN(bugprone-macro-parentheses): parameter lists
 #define INTERPOSE(function, replacement, parameters, arguments)                                    \
@@ -77,13 +76,17 @@ static void hook_from_samples(void) {
         GT_SEND(queue, BUFFER, 0);
         GT_SEND(GT_GET(device, NEW_EVENT), RELEASE, 0);
         GT_SEND(queue, RELEASE, 0);
+        if (GT_IS_YES(GT_SEND(device, SUPPORTS_FAMILY, GT_METAL_FAMILY_4))) {
+            GT_SEND(GT_GET(device, NEW_QUEUE_4), RELEASE, 0);
+            GT_SEND(GT_GET(device, NEW_BUFFER_4), RELEASE, 0);
+        }
     }
     GT_SEND(devices, RELEASE, 0);
     gt_objc_pool_end(pool);
 }
 
 static int attach(void) {
-    const char *preloaded = getenv(PRELOAD_VARIABLE);
+    const char *preloaded = getenv(GT_ENV_PRELOAD);
     is_attached = true;
     if (!preloaded || !strstr(preloaded, "libgputally"))
         hook_from_samples();

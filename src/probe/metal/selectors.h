@@ -2,7 +2,8 @@
 // for Xcode 26 give them.
 //
 // A signature is the result and then the arguments: v nothing, @ an object or block, Q a 64-bit
-// integer or enum, B a BOOL, d a double, ^ a pointer, {QQQ} an MTLSize and {QQ} an NSRange.
+// integer or enum, B a BOOL, d a double, ^ a pointer, : a selector, {QQQ} an MTLSize and {QQ} an
+// NSRange.
 #pragma once
 
 #include <stdint.h>
@@ -12,6 +13,7 @@
     /* Foundation */                                                                               \
     X(NEW, "new", "@")                                                                             \
     X(COPY, "copy", "@")                                                                           \
+    X(RETAIN, "retain", "@")                                                                       \
     X(RELEASE, "release", "v")                                                                     \
     X(DEALLOC, "dealloc", "v")                                                                     \
     X(RESPONDS, "respondsToSelector:", "B:")                                                       \
@@ -26,6 +28,7 @@
     /* Most Metal objects */                                                                       \
     X(NAME, "name", "@")                                                                           \
     X(LABEL, "label", "@")                                                                         \
+    X(SET_LABEL, "setLabel:", "v@")                                                                \
     X(DEVICE, "device", "@")                                                                       \
     /* MTLDevice */                                                                                \
     X(NEW_QUEUE, "newCommandQueue", "@")                                                           \
@@ -39,6 +42,7 @@
     X(PIPELINE_LATER, "newComputePipelineStateWithFunction:completionHandler:", "v@@")             \
     X(PIPELINE_REFLECTED_LATER, "newComputePipelineStateWithFunction:options:completionHandler:", "v@Q@") \
     X(PIPELINE_DESCRIBED_LATER, "newComputePipelineStateWithDescriptor:options:completionHandler:", "v@Q@") \
+    X(SUPPORTS_FAMILY, "supportsFamily:", "BQ")                                                    \
     X(SUPPORTS_SAMPLING, "supportsCounterSampling:", "BQ")                                         \
     X(COUNTER_SETS, "counterSets", "@")                                                            \
     X(NEW_SAMPLE_BUFFER, "newCounterSampleBufferWithDescriptor:error:", "@@^")                     \
@@ -66,6 +70,7 @@
     X(COMMIT, "commit", "v")                                                                       \
     X(WAIT_UNTIL_COMPLETED, "waitUntilCompleted", "v")                                             \
     X(STATUS, "status", "Q")                                                                       \
+    X(ERROR, "error", "@")                                                                         \
     X(GPU_START, "GPUStartTime", "d")                                                              \
     X(GPU_END, "GPUEndTime", "d")                                                                  \
     X(PUSH_GROUP, "pushDebugGroup:", "v@")                                                         \
@@ -109,12 +114,16 @@
     X(NEW_COMPILER, "newCompilerWithDescriptor:error:", "@@^")                                     \
     X(COMPILE, "newComputePipelineStateWithDescriptor:compilerTaskOptions:error:", "@@@^")         \
     X(COMPILE_LINKED, "newComputePipelineStateWithDescriptor:dynamicLinkingDescriptor:compilerTaskOptions:error:", "@@@@^") \
+    X(COMPILE_LATER, "newComputePipelineStateWithDescriptor:compilerTaskOptions:completionHandler:", "@@@@") \
+    X(COMPILE_LINKED_LATER, "newComputePipelineStateWithDescriptor:dynamicLinkingDescriptor:compilerTaskOptions:completionHandler:", "@@@@@") \
     X(FUNCTION_4, "computeFunctionDescriptor", "@")                                                \
     X(UNSPECIALIZED, "functionDescriptor", "@")                                                    \
     X(BEGIN_4, "beginCommandBufferWithAllocator:", "v@")                                           \
     X(BEGIN_4_WITH_OPTIONS, "beginCommandBufferWithAllocator:options:", "v@@")                     \
     X(COMMIT_4, "commit:count:", "v^Q")                                                            \
     X(COMMIT_4_WITH_OPTIONS, "commit:count:options:", "v^Q@")                                      \
+    X(ON_FEEDBACK, "addFeedbackHandler:", "v@")                                                    \
+    X(SIGNAL_EVENT_4, "signalEvent:value:", "v@Q")                                                 \
     X(DISPATCH_INDIRECT_4, "dispatchThreadgroupsWithIndirectBuffer:threadsPerThreadgroup:", "vQ{QQQ}") \
     X(DISPATCH_THREADS_INDIRECT_4, "dispatchThreadsWithIndirectBuffer:", "vQ")                     \
     X(EXECUTE_INDIRECT_4, "executeCommandsInBuffer:indirectBuffer:", "v@Q")
@@ -137,5 +146,6 @@ enum {
     GT_METAL_SAMPLING_AT_STAGE_BOUNDARY = 0, // MTLCounterSamplingPoint
     GT_METAL_DESTINATION_DOCUMENT = 2,       // MTLCaptureDestination
     GT_METAL_DISPATCH_SERIAL = 0,            // MTLDispatchType
+    GT_METAL_FAMILY_4 = 5002,                // MTLGPUFamily
     GT_METAL_STORAGE_SHARED = 0,             // MTLStorageMode
 };
