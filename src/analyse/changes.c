@@ -282,6 +282,13 @@ static void offer_fusion(const struct adviser *adviser) {
 }
 
 // Faster GPU work shortens a step only by the time for which the host is held up by the GPU.
+static bool has_timed_pass(const struct gt_tally *tallies, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (tallies[i].kind == GT_WORK_PASS && tallies[i].step_ns > 0)
+            return true;
+    return false;
+}
+
 static void offer_hot_work(const struct adviser *adviser, const struct gt_tally *tallies,
                            size_t count) {
     const struct gt_verdict *verdict = adviser->verdict;
@@ -295,9 +302,10 @@ static void offer_hot_work(const struct adviser *adviser, const struct gt_tally 
     // Means hold the slow steps too, which the median step's figures must not.
     double scale = GT_MIN(1.0, (double)verdict->parts_ns[GT_PART_BUSY] /
                                    GT_MAX(adviser->analysis->result->summary.busy_ns.mean, 1.0));
+    bool skips_batches = has_timed_pass(tallies, count); // they hold the passes' time again
     for (size_t i = 0, offered = 0; i < count && offered < HOT_LIMIT; i++) {
         const struct gt_tally *tally = &tallies[i];
-        if (tally->step_ns <= 0)
+        if (tally->step_ns <= 0 || (skips_batches && tally->kind == GT_WORK_BATCH))
             continue;
         offered++;
         bool is_copy = tally->kind == GT_WORK_COPY || tally->kind == GT_WORK_FILL;

@@ -86,7 +86,11 @@ static void add_figures(struct gt_table *table, struct layout layout, struct row
 }
 
 static void add_row(struct gt_table *table, struct layout layout, struct row row) {
-    gt_table_add(table, GT_PLAIN, row.tally->kind == GT_WORK_KERNEL ? "%s" : "[%s]",
+    enum gt_work_kind kind = row.tally->kind; // a batch may have the label of a pass inside it
+    gt_table_add(table, GT_PLAIN,
+                 kind == GT_WORK_KERNEL  ? "%s"
+                 : kind == GT_WORK_BATCH ? "[batch: %s]"
+                                         : "[%s]",
                  row.tally->short_name);
     add_figures(table, layout, row);
 }
