@@ -16,13 +16,15 @@ include(cmake/Parts.cmake)
 
 # Inside the user's process, then the command's side; each depends only on those before it.
 foreach(folder base recorder probe/common probe/cuda probe/vulkan probe/metal
-               vk model binary macho trace import analyse inspect budget output timeline page export
-               launch qmm bench doctor cli)
+               vk mtl model binary macho trace import analyse inspect budget output timeline page
+               export launch qmm bench doctor cli)
   add_subdirectory(src/${folder})
 endforeach()
 
 if(GPUTALLY_TESTS)
   enable_testing()
   add_subdirectory(tests)
+elseif(NOT SKBUILD)
+  add_subdirectory(examples/demo) # for scripts/demo
 endif()
 include(cmake/Install.cmake)

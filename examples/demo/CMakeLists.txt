@@ -6,3 +6,11 @@ if(GT_HAVE_VULKAN)
     gt_embed_shader(gputally-demo demo_${kernel} ${kernel}.comp)
   endforeach()
 endif()
+
+if(APPLE)
+  add_executable(gputally-metal-demo metal_demo.c)
+  set_target_properties(gputally-metal-demo
+                        PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(gputally-metal-demo PRIVATE gt_mtl)
+  gt_embed(gputally-metal-demo demo_decoder decoder.metal)
+endif()

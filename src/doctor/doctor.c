@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct gt_doctor_api *const apis[] = {&gt_doctor_cuda, &gt_doctor_vulkan};
+static const struct gt_doctor_api *const apis[] = {&gt_doctor_cuda, &gt_doctor_vulkan,
+                                                   &gt_doctor_metal};
 
 void gt_checkup_add(struct gt_checkup *checkup, const char *name, enum gt_health health,
                     const char *fix, const char *format, ...) {

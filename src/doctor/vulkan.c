@@ -112,7 +112,7 @@ static int work(struct gt_error *error) {
     if (count) {
         *count = 0;
         status = run_steps(&vk, &pipeline, &counter, error);
-        if (!status && *count != GT_DOCTOR_STEPS * GT_DOCTOR_DISPATCHES)
+        if (!status && *count != GT_DOCTOR_DISPATCH_COUNT)
             status = gt_fail(error, EIO, "the GPU gave a wrong result");
     }
     gt_vk_pipeline_destroy(&vk, &pipeline);
