@@ -1,0 +1,55 @@
+# The real Metal probe, `doctor` and demo on stand-in classes. The library and command that hold
+# them are laid out as an installation of their own, in tests/metal of the build folder.
+include(Standins.cmake)
+if(NOT GT_HAVE_METAL_STANDINS)
+  message(STATUS "gputally: the stand-in Metal classes need gobjc and libblocksruntime-dev")
+  return()
+endif()
+add_subdirectory(standin)
+
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB probe CONFIGURE_DEPENDS ${src}/probe/metal/*.c)
+file(GLOB recorder CONFIGURE_DEPENDS ${src}/recorder/*.c ${src}/probe/common/*.c)
+
+add_library(metal_recorder OBJECT ${recorder} ${src}/base/parse.c)
+target_compile_definitions(metal_recorder PRIVATE GT_HAVE_METAL_PROBE)
+set_target_properties(metal_recorder PROPERTIES C_VISIBILITY_PRESET hidden
+                      EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(metal_library SHARED ${probe})
+set_target_properties(metal_library PROPERTIES OUTPUT_NAME gputally SOVERSION 1
+                      C_VISIBILITY_PRESET hidden
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+target_link_libraries(metal_library PRIVATE metal_recorder standin_metal ${CMAKE_DL_LIBS})
+
+add_library(metal_mtl STATIC ${src}/mtl/mtl.c ${src}/probe/metal/objc.c)
+target_link_libraries(metal_mtl PUBLIC gt_base standin_metal)
+
+# The linker takes this doctor/metal.c before the one in gt_parts, which is empty off a Mac.
+add_executable(metal_command $<TARGET_OBJECTS:gputally> ${src}/doctor/metal.c)
+set_target_properties(metal_command PROPERTIES OUTPUT_NAME gputally
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+target_compile_definitions(metal_command PRIVATE GT_HAVE_METAL)
+target_link_libraries(metal_command PRIVATE metal_mtl gt_parts)
+gt_embed(metal_command gt_doctor_metal_source ${src}/doctor/count.metal)
+add_dependencies(metal_command metal_library)
+
+add_executable(metal_demo ${PROJECT_SOURCE_DIR}/examples/demo/metal_demo.c)
+target_link_libraries(metal_demo PRIVATE metal_mtl)
+gt_embed(metal_demo demo_decoder ${PROJECT_SOURCE_DIR}/examples/demo/decoder.metal)
+
+file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.m)
+add_library(metal_scenarios SHARED ${scenarios})
+target_link_libraries(metal_scenarios PUBLIC standin_metal)
+target_compile_options(metal_scenarios PRIVATE -Wno-unused-parameter) # the table fixes them
+
+add_executable(metal_unmodified unmodified.c)
+target_link_libraries(metal_unmodified PRIVATE metal_scenarios)
+
+add_executable(metal_attached attached.c)
+target_link_libraries(metal_attached PRIVATE metal_library metal_scenarios)
+
+gt_unit_tests(metal_mtl)
+target_sources(test_signatures PRIVATE ${src}/probe/metal/signature.c)
+set_tests_properties(test_signatures PROPERTIES
+                     ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp)

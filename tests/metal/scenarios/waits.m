@@ -1,0 +1,129 @@
+// Ways to wait. All are meant for the trait `slow`, under which work is unfinished until awaited.
+#include "scenario.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+struct issued {
+    Buffer *buffer;
+    Event *event; // reaches 1
+};
+
+static struct issued issue_on(Queue *queue) {
+    struct issued work = {encoded(queue, pipeline_of([queue device], "plain"), 1),
+                          event_of([queue device])};
+    [work.buffer encodeSignalEvent:work.event value:1];
+    [work.buffer commit];
+    return work;
+}
+
+static struct issued issue(void) {
+    return issue_on(queue_of(default_device()));
+}
+
+__attribute__((noinline)) static void await_event(Event *event) {
+    require([event waitUntilSignaledValue:1 timeoutMS:UINT64_MAX], "the wait succeeds");
+}
+
+static void event_wait(int count) {
+    struct issued work = issue();
+    while (count--)
+        await_event(work.event);
+    require([work.event signaledValue] == 1, "the event keeps its value");
+}
+
+static void finished_event_wait(int count) {
+    struct issued work = issue();
+    finish_gpu_work();
+    await_event(work.event);
+}
+
+// Waits for a value that never comes.
+static void timeouts(int count) {
+    struct issued work = issue();
+    while (count--)
+        require(![work.event waitUntilSignaledValue:2 timeoutMS:1], "the wait times out");
+    finish_gpu_work();
+}
+
+static void spin_of_waits(int count) {
+    struct issued work = issue();
+    while (count--)
+        require(![work.event waitUntilSignaledValue:1 timeoutMS:0], "the work is unfinished");
+    finish_gpu_work();
+    require([work.event waitUntilSignaledValue:1 timeoutMS:0], "the work is finished");
+}
+
+static void status_spin(int count) {
+    struct issued work = issue();
+    while (count--)
+        require([work.buffer status] == STATUS_COMMITTED, "the work is unfinished");
+    finish_gpu_work();
+    for (int i = 0; i < 3; i++)
+        require([work.buffer status] == STATUS_COMPLETED, "the work is finished");
+}
+
+static void event_spin(int count) {
+    struct issued work = issue();
+    while (count--)
+        require([work.event signaledValue] == 0, "the work is unfinished");
+    finish_gpu_work();
+    for (int i = 0; i < 3; i++)
+        require([work.event signaledValue] == 1, "the work is finished");
+}
+
+static void *glance(void *given) {
+    const struct issued *work = given;
+    require([work->buffer status] == STATUS_COMPLETED && [work->event signaledValue] == 1,
+            "the work is finished");
+    return NULL;
+}
+
+// An allocator's look at older work, and a watchdog's at another thread's.
+static void glances(int count) {
+    struct issued older = issue(), newer = issue();
+    finish_gpu_work();
+    glance(&older);
+    pthread_t watchdog;
+    require(!pthread_create(&watchdog, NULL, glance, &newer), "no thread");
+    pthread_join(watchdog, NULL);
+}
+
+static void repeated_sync(int count) {
+    struct issued work = issue();
+    while (count--)
+        [work.buffer waitUntilCompleted];
+    glance(&work);
+}
+
+// The sync is on older work, so the spin on the newer that follows it is a wait of its own.
+static void sync_then_spin(int count) {
+    struct issued older = issue();
+    finish_gpu_work();
+    struct issued newer = issue_on([older.buffer commandQueue]);
+    [older.buffer waitUntilCompleted];
+    require([newer.buffer status] == STATUS_COMMITTED, "the work is unfinished");
+    finish_gpu_work();
+    glance(&newer);
+}
+
+// Waits for an event that nothing signals, until an alarm ends the process.
+static void hang(int seconds) {
+    [issue().buffer waitUntilCompleted];
+    alarm(seconds);
+    await_event(event_of(default_device()));
+}
+
+const struct scenario wait_scenarios[] = {
+    {"event_wait", event_wait},
+    {"finished_event_wait", finished_event_wait},
+    {"timeouts", timeouts},
+    {"spin_of_waits", spin_of_waits},
+    {"status_spin", status_spin},
+    {"event_spin", event_spin},
+    {"glances", glances},
+    {"repeated_sync", repeated_sync},
+    {"sync_then_spin", sync_then_spin},
+    {"hang", hang},
+    {NULL, NULL},
+};

@@ -1,0 +1,76 @@
+// Libraries, functions and pipelines.
+#include "inside.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct job {
+    Pipeline *pipeline;
+    id block;
+};
+
+static void *finish_job(void *given) {
+    struct job *job = given;
+    block_call_and_release(job->block, job->pipeline, nil);
+    [job->pipeline release];
+    free(job);
+    return NULL;
+}
+
+void compile_later(Resource *function, Resource *owner, id block) {
+    struct job *job = malloc(sizeof *job);
+    require(job, "out of memory");
+    *job =
+        (struct job){[Pipeline newWithFunction:function device:owner->_device], block_copy(block)};
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, finish_job, job) == 0, "a compiler did not start");
+    pthread_detach(thread);
+}
+
+@implementation Library
+// A library's name is its source.
+- (Resource *)newFunctionWithName:(NSString *)name {
+    char heading[128];
+    snprintf(heading, sizeof heading, "kernel void %s(", (const char *)[name bytes]);
+    if (!strstr([_name bytes], heading))
+        return nil;
+    Resource *function = new_resource(objc_getClass("Resource"), self);
+    [function setName:name];
+    return function;
+}
+@end
+
+@implementation MTLComputePipelineDescriptor
+@synthesize computeFunction = _computeFunction;
+@synthesize computeFunctionDescriptor = _computeFunctionDescriptor;
+@synthesize functionDescriptor = _functionDescriptor;
+- (void)dealloc {
+    [_computeFunction release];
+    [_computeFunctionDescriptor release];
+    [_functionDescriptor release];
+    [super dealloc];
+}
+@end
+
+@implementation Pipeline
++ (id)newWithFunction:(Resource *)function device:(Device *)device {
+    require(function, "a pipeline needs a function");
+    const char *name = [function->_name bytes];
+    if (strstr(name, "broken"))
+        return nil;
+    Pipeline *pipeline = new_resource(self, device);
+    snprintf(pipeline->_function, sizeof pipeline->_function, "%s", name);
+    return pipeline;
+}
+- (NSUInteger)maxTotalThreadsPerThreadgroup {
+    return strstr(_function, "mat") ? 832 : 1024;
+}
+- (NSUInteger)threadExecutionWidth {
+    return 32;
+}
+- (NSUInteger)staticThreadgroupMemoryLength {
+    return strstr(_function, "norm") ? 4096 : 0;
+}
+@end
