@@ -1,0 +1,5 @@
+include(${PROJECT_SOURCE_DIR}/tests/metal/Standins.cmake)
+if(GT_HAVE_METAL_STANDINS)
+  add_executable(benchmark_metal dispatch.m)
+  target_link_libraries(benchmark_metal PRIVATE metal_scenarios)
+endif()
