@@ -52,4 +52,4 @@ target_link_libraries(metal_attached PRIVATE metal_library metal_scenarios)
 gt_unit_tests(metal_mtl)
 target_sources(test_signatures PRIVATE ${src}/probe/metal/signature.c)
 set_tests_properties(test_signatures PROPERTIES
-                     ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp)
+                     ENVIRONMENT LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp)

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import harness
 import pytest
 from metal.standins import COMMAND
@@ -13,7 +11,5 @@ def metal_command(monkeypatch):
     if not COMMAND.exists():
         pytest.skip("the stand-in Metal classes need Linux, gobjc and libblocksruntime-dev")
     monkeypatch.setattr(harness, "GPUTALLY", COMMAND)
-    leaks = Path(__file__).with_name("leaks.supp")
-    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={leaks}:print_suppressions=0")
     for name in METAL_SETTINGS:
         monkeypatch.delenv(name, raising=False)

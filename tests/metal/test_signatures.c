@@ -5,7 +5,7 @@
 int objc_getClassList(Class *classes, int capacity);
 Method class_getClassMethod(Class class, SEL selector);
 
-// The encodings are those that clang writes for arm64 and x86-64 macOS.
+// All but the last encoding are those that clang writes for arm64 and x86-64 macOS.
 TEST(apples_encodings_match) {
     static const char *const pairs[][2] = {
         {"v16@0:8", "v"},
