@@ -179,6 +179,7 @@ static int give_symbol(struct gt_figures *figures, struct gt_function *function,
 static int match_symbols(struct gt_figures *figures) {
     int result = 0;
     for (size_t i = 0; i < figures->count && result == 0; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): add_function gave each its code
         uint32_t index = figures->functions[i].code->info & ((1U << SYMBOL_INDEX_BITS) - 1);
         result = index ? give_symbol(figures, &figures->functions[i], index) : 0;
     }

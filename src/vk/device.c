@@ -126,7 +126,7 @@ int gt_vk_open_instance(struct gt_vk *vk, uint32_t api_version, struct gt_error 
                      ? create_instance(vk, error)
                      : gt_fail(error, ENOENT,
                                "no Vulkan loader (" LOADER_NAME ") found; install " LOADER_PACKAGE);
-    if (!status && vk->instance)
+    if (vk->GetInstanceProcAddr && vk->instance)
         list_devices(vk);
     if (!status && !vk->device_count)
         status = gt_fail(error, ENODEV,

@@ -75,20 +75,30 @@ static CUresult synchronize_stream(struct gt_cuda_hook *hook, CUresult (*real)(C
     return gt_cuda_stream_wait_end(&wait, real(given));
 }
 
-static CUresult synchronize_context(struct gt_cuda_hook *hook, CUresult (*current)(void),
-                                    CUresult (*given)(CUcontext), CUcontext context) {
+static struct gt_rec_wait begin_context_sync(struct gt_cuda_hook *hook) {
     struct gt_rec_wait wait;
     begin_wait(&wait, hook, 0, GT_WAIT_SYNC | GT_WAIT_STALLED);
-    return gt_cuda_stream_wait_end(&wait, current ? current() : given(context));
+    return wait;
+}
+
+static CUresult synchronize_current(struct gt_cuda_hook *hook, CUresult (*real)(void)) {
+    struct gt_rec_wait wait = begin_context_sync(hook);
+    return gt_cuda_stream_wait_end(&wait, real());
+}
+
+static CUresult synchronize_context(struct gt_cuda_hook *hook, CUresult (*real)(CUcontext),
+                                    CUcontext context) {
+    struct gt_rec_wait wait = begin_context_sync(hook);
+    return gt_cuda_stream_wait_end(&wait, real(context));
 }
 
 GT_CUDA_HOOK_PAIR(cuStreamSynchronize, ptsz, (CUstream stream), (stream),
                   synchronize_stream(hook, real, stream))
 
-GT_CUDA_HOOK(cuCtxSynchronize, (void), (), synchronize_context(hook, real, NULL, NULL))
+GT_CUDA_HOOK(cuCtxSynchronize, (void), (), synchronize_current(hook, real))
 
 GT_CUDA_HOOK(cuCtxSynchronize_v2, (CUcontext context), (context),
-             synchronize_context(hook, NULL, real, context))
+             synchronize_context(hook, real, context))
 
 // ---- Events ----
 

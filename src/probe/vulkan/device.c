@@ -36,7 +36,7 @@ static void inspect_physical(struct physical *physical) {
 }
 
 static bool offers(const struct physical *physical, const char *name) {
-    for (uint32_t i = 0; i < physical->extension_count; i++)
+    for (uint32_t i = 0; physical->extensions && i < physical->extension_count; i++)
         if (!strcmp(physical->extensions[i].extensionName, name))
             return true;
     return false;
