@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, IS_MACOS, ROOT, gputally, report, run, tool
 
-DEMO = BUILD / "bin/gputally-demo"
+DEMO = BUILD / "bin" / ("gputally-metal-demo" if IS_MACOS else "gputally-demo")
 CLEAN = {"PYTHONPATH": "", "GPUTALLY_LIBRARY": "", "PYTHONDONTWRITEBYTECODE": 1}
 
 USER_OF_THE_LIBRARY = """#include <gputally.h>
@@ -42,7 +42,8 @@ def prefix(tmp_path_factory):
 
 def assert_records(command):
     demo = shutil.copy(DEMO, Path("demo").resolve())
-    run(command, "record", "-o", "t.gtally", "--", demo, "--tokens", 3, env=CLEAN)
+    tokens = [3] if IS_MACOS else ["--tokens", 3]
+    run(command, "record", "-o", "t.gtally", "--", demo, *tokens, env=CLEAN)
     summary = report("t.gtally")
     assert summary["counters"]["dispatches"] > 0 and summary["gpu"]["busy_ns"] > 0
     if not IS_MACOS:  # Metal times no single kernel
