@@ -98,6 +98,10 @@ void gt_range_pop(void);
 uint64_t gt_range_start(const char *name);
 void gt_range_stop(uint64_t id);
 
+// A round is about to end, and what the program makes now belongs to the next. Where that one is
+// due an Xcode capture, the capture begins here. The rule on locks holds.
+void gt_expect_round_end(void);
+
 // For labels that are not host ranges, such as those inside a command buffer.
 bool gt_is_step_marker(const char *name);
 void gt_mark_step(void);

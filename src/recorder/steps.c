@@ -99,6 +99,16 @@ void gt_steps_after_wait(void) {
         cross_boundary(0);
 }
 
+void gt_expect_round_end(void) {
+    if (counts_marks() || !is_timed(present_step() + 1) ||
+        gt_live_counter(GT_DISPATCHES) <= dispatches_in_rounds || !gt_turn_try())
+        return;
+    int saved_errno = errno;
+    gt_timing_begin_gputrace();
+    gt_turn_give();
+    errno = saved_errno;
+}
+
 static void emit_mark(uint64_t time_ns, bool is_end) {
     struct gt_rec_step step = {time_ns, is_end};
     GT_EMIT(GT_REC_STEP, &step);

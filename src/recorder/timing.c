@@ -74,7 +74,7 @@ static void record_state(uint64_t time_ns, bool is_on) {
 }
 
 // Only the first timed stretch is captured, since Xcode takes a path once and is slow to replay.
-static void begin_gputrace(void) {
+void gt_timing_begin_gputrace(void) {
     if (!gt_config.gputrace || gputrace != GPUTRACE_DUE)
         return;
     int result = gt_probes_gputrace(gt_config.gputrace);
@@ -96,7 +96,7 @@ void gt_timing_begin(void) {
     if (!gt_wants(GT_WANT_TIMES))
         return;
     record_state(0, true);
-    begin_gputrace();
+    gt_timing_begin_gputrace();
 }
 
 void gt_timing_add(enum gt_timing_reason reason) {
@@ -108,7 +108,7 @@ void gt_timing_add(enum gt_timing_reason reason) {
     if (!was_on) {
         gt_wanted |= GT_WANT_TIMES | GT_WANT_TIMES_LATER;
         gt_probes_timing_changed(true);
-        begin_gputrace();
+        gt_timing_begin_gputrace();
     }
     if (!was_on || reason == GT_TIMING_CAPTURE) // a capture's own file must say so too
         record_state(0, true);

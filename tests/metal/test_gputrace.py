@@ -45,13 +45,32 @@ def test_the_open_command_can_be_pasted():
     assert captured(command[1]) == token(8)
 
 
-def test_a_buffer_that_mlx_made_ahead_is_said_to_be_left_out():
-    said = record("mlx=12")
-    assert captured() == token(8, TOKEN[5:])
-    assert "captured 9 dispatches" in said
-    assert "5 more were in command buffers made before the capture began" in said
-    record("mlx=12", flags=("--capture", "7-8"), trace="both.gtally")
-    assert captured("both.gputrace") == token(7, TOKEN[5:]) + token(8)
+@pytest.mark.parametrize(
+    ("scenario", "pace", "number"),
+    [
+        ("mlx", "slow", 8),
+        ("mlx", "instant", 8),
+        ("mlx_ahead", "instant", 8),
+        ("mlx_just_ahead", "slow", 9),  # two tokens are issued before the first wait point
+    ],
+)
+def test_the_buffer_that_mlx_makes_ahead_is_in_the_capture(scenario, pace, number):
+    said = record(f"{scenario}=12", env=traits(pace))
+    assert captured() == token(number)
+    assert "captured 14 dispatches" in said
+    assert "before the capture began" not in said
+
+
+def test_a_buffer_made_before_a_marked_step_is_said_to_be_left_out():
+    said = record("marked=5", flags=("--step-marker", "token", "--capture", 3))
+    assert sum(captured().values()) == 2
+    assert "captured 2 dispatches" in said
+    assert "2 more were in command buffers made before the capture began" in said
+
+
+def test_an_mlx_round_that_never_comes_leaves_an_empty_capture():
+    assert "captured 0 dispatches" in record("mlx=7")
+    assert not captured()
 
 
 def test_the_first_step_is_captured_from_the_programs_first_device():

@@ -64,15 +64,25 @@ static id buffer_made(id queue, id buffer) {
     return gt_metal_adopt(&kind, buffer);
 }
 
+// Metal captures only buffers that were made during the capture, and MLX makes a round's first one
+// between the last commit of the round before and the wait that ends it.
+static void before_buffer(void) {
+    if (gt_wants(GT_WANT_GPUTRACE) && gt_metal_owes_event_wait())
+        gt_expect_round_end();
+}
+
 GT_METAL_HOOK_GIVING(id, new_buffer, BUFFER, REQUIRED, (), ()) {
+    before_buffer();
     return buffer_made(self, real(self, command));
 }
 
 GT_METAL_HOOK_GIVING(id, new_unretained_buffer, BUFFER_UNRETAINED, REQUIRED, (), ()) {
+    before_buffer();
     return buffer_made(self, real(self, command));
 }
 
 GT_METAL_HOOK_GIVING(id, new_described_buffer, BUFFER_DESCRIBED, OPTIONAL, (, id how), (, how)) {
+    before_buffer();
     return buffer_made(self, real(self, command, how));
 }
 

@@ -27,6 +27,9 @@ void gt_metal_watch_pipelines(id device);
 // Hooks a command buffer's waits and polls.
 void gt_metal_watch_waits(id buffer);
 
+// Whether this thread's latest commit signals an event that it has yet to wait for.
+bool gt_metal_owes_event_wait(void);
+
 // This thread has committed `buffer`, whose last act is to signal `event` with `value`. Either
 // object may be nil.
 void gt_metal_work_committed(id buffer, uint32_t queue, id event, uint64_t value);

@@ -33,6 +33,10 @@ void gt_metal_work_committed(id buffer, uint32_t queue, id event, uint64_t value
     timed_out_ns = 0;
 }
 
+bool gt_metal_owes_event_wait(void) {
+    return latest.is_pending && latest.event;
+}
+
 static void note_signal_seen(id event, uint64_t value) {
     awaited.event = event;
     awaited.value = value;
