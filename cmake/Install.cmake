@@ -40,7 +40,7 @@ install(FILES ${PROJECT_BINARY_DIR}/gputally.pc DESTINATION lib/pkgconfig)
 install(DIRECTORY python/gputally DESTINATION lib/python3/dist-packages
         PATTERN __pycache__ EXCLUDE)
 install(FILES LICENSE DESTINATION share/doc/gputally RENAME copyright)
-install(FILES README.md DESTINATION share/doc/gputally OPTIONAL)
+install(FILES README.md DESTINATION share/doc/gputally)
 install(DIRECTORY docs DESTINATION share/doc/gputally)
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(src/manual)
