@@ -7,6 +7,42 @@ static bool is_dispatch(const struct gt_process *process, const struct gt_work_s
            (process->totals[GT_DISPATCHES] == GT_UNKNOWN && site->kind >= GT_WORK_BATCH);
 }
 
+static void key_by_name(struct gt_comparer *comparer) {
+    const struct gt_process *process = comparer->process;
+    struct gt_intern names = {0};
+    for (uint32_t i = 0; i < process->work_sites.entries.count; i++) {
+        const struct gt_work_site *site = gt_intern_data(&process->work_sites, i);
+        gt_str name = gt_name_of_site(process, site);
+        comparer->keys[GT_BY_NAME][i] =
+            is_dispatch(process, site) ? gt_intern(&names, &name, sizeof name) : GT_NONE;
+    }
+    gt_intern_free(&names);
+}
+
+// Work outside a capture has no grid, and must not seem to differ from the captured work for that.
+// So a kernel's grids count only where all of them are known.
+static void key_by_shape(struct gt_comparer *comparer) {
+    const struct gt_intern *sites = &comparer->process->work_sites;
+    const uint32_t *names = comparer->keys[GT_BY_NAME];
+    bool *lacks_grid = gt_alloc(sites->entries.count, sizeof *lacks_grid);
+    for (uint32_t i = 0; i < sites->entries.count; i++) {
+        const struct gt_work_site *site = gt_intern_data(sites, i);
+        if (names[i] != GT_NONE && !site->grid[0])
+            lacks_grid[names[i]] = true;
+    }
+    struct gt_intern shapes = {0};
+    for (uint32_t i = 0; i < sites->entries.count; i++) {
+        const struct gt_work_site *site = gt_intern_data(sites, i);
+        uint32_t shape[] = {names[i], site->grid[0], site->grid[1], site->grid[2]};
+        comparer->keys[GT_BY_SHAPE][i] =
+            names[i] == GT_NONE
+                ? GT_NONE
+                : gt_intern(&shapes, shape, lacks_grid[names[i]] ? sizeof *shape : sizeof shape);
+    }
+    gt_intern_free(&shapes);
+    free(lacks_grid);
+}
+
 void gt_comparer_init(struct gt_comparer *comparer, const struct gt_process *process) {
     size_t count = process->work_sites.entries.count;
     *comparer = (struct gt_comparer){
@@ -15,17 +51,8 @@ void gt_comparer_init(struct gt_comparer *comparer, const struct gt_process *pro
         .keys = {gt_alloc(count, sizeof(uint32_t)), gt_alloc(count, sizeof(uint32_t))},
         .unmatched = gt_alloc(count, sizeof(int64_t)),
     };
-    struct gt_intern names = {0}, shapes = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        const struct gt_work_site *site = gt_intern_data(&process->work_sites, i);
-        uint32_t shape[] = {gt_name_of_site(process, site), site->grid[0], site->grid[1],
-                            site->grid[2]};
-        bool counts = is_dispatch(process, site);
-        comparer->keys[GT_BY_NAME][i] = counts ? gt_intern(&names, shape, sizeof *shape) : GT_NONE;
-        comparer->keys[GT_BY_SHAPE][i] = counts ? gt_intern(&shapes, shape, sizeof shape) : GT_NONE;
-    }
-    gt_intern_free(&names);
-    gt_intern_free(&shapes);
+    key_by_name(comparer);
+    key_by_shape(comparer);
 }
 
 void gt_comparer_free(struct gt_comparer *comparer) {

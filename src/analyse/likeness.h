@@ -6,7 +6,7 @@
 
 enum gt_likeness_key {
     GT_BY_NAME,  // the same kernel
-    GT_BY_SHAPE, // the same kernel on the same grid
+    GT_BY_SHAPE, // the same kernel on the same grid, where its grids are all known
 };
 
 struct gt_stretch {

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import COUNTERS, GPUTALLY, gputally, program, record, report, shared, stat
+from harness import COUNTERS, GPUTALLY, gputally, program, record, report, shared, stat, vulkan_demo
 
 SCREEN_LINES, SCREEN_COLUMNS = 45, 100
 HOSTILE = '</script>"\x1b[31m\n=cmd\u202e'
@@ -205,3 +205,19 @@ def test_llama_cpp_has_tokens_and_operations(llama_bench):
     assert summary["steps"]["count"] in (16, 17)  # its warm-up is a token too
     assert summary["steps"]["rounds_per_step"] == 1
     assert "MUL_MAT" in {label["name"] for label in summary["labels"]}
+
+
+@pytest.mark.parametrize(
+    ("flags", "timed"),
+    [
+        (["--capture", "8"], [8]),
+        (["--every", "4"], [4, 8, 12]),
+        (["--step-marker", "token", "--capture", "3"], [3]),
+    ],
+)
+def test_a_captured_step_is_not_prefill_for_being_the_only_one_with_grids(flags, timed):
+    summary = report(record(vulkan_demo(), "--tokens", "12", "--layers", "1", flags=flags))
+    steps = summary["steps"]["list"]
+    assert [step["step"] for step in steps if step["timed"] and step["steady"]] == timed
+    assert len(steps) == 13
+    assert summary["verdict"]["bound"] is not None
