@@ -5,8 +5,10 @@
 //         {.size = sizeof *variants, .name = "plain", .call = plain},
 //         {.size = sizeof *variants, .name = "tiled", .call = tiled},
 //     };
-//     struct gputally_bench_options options = {.size = sizeof options, .output = y, .output_count =
-//     n}; struct gputally_bench *bench; if (gputally_bench_run(&options, variants, 2, &bench) == 0)
+//     struct gputally_bench_options options = {
+//         .size = sizeof options, .output = y, .output_count = n};
+//     struct gputally_bench *bench;
+//     if (gputally_bench_run(&options, variants, 2, &bench) == 0)
 //         gputally_bench_print(bench, stdout);
 //     gputally_bench_free(bench);
 //

@@ -209,9 +209,8 @@ static int run_job(struct gt_job *job, const struct benchmark *benchmark,
                    const struct request *request) {
     struct gt_error error;
     bool is_plain = gt_option(request->arguments, "plain");
-    if (is_plain)
-        job->device->max_batch_calls =
-            1; // one copy of each buffer, whose edges a sanitizer can see
+    if (is_plain) // one copy of each buffer, whose edges a sanitizer can see
+        job->device->max_batch_calls = 1;
     if (benchmark->set_up(job, request, &error) || check_only(job, &error))
         return gt_input_error(&error);
     int status = (is_plain ? gt_job_run_plainly : gt_job_run)(job, &error);

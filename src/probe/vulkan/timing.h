@@ -6,8 +6,8 @@
 //
 //     read    the host resets the queries before a submission and reads them after it
 //     copied  the command buffer resets them, and ends by copying them to mapped memory. For
-//     drivers
-//             on which reading blocks, and for secondaries, whose primary copies after each run.
+//             drivers on which reading blocks, and for secondaries, whose primary copies after
+//             each run.
 //     helped  for simultaneous use, where a second submission may overwrite the first's stamps. A
 //             command buffer of the layer's follows each one, and copies to memory of its own.
 //
