@@ -118,10 +118,6 @@ int gt_report_new(const struct gt_trace *trace, const struct gt_report_options *
                   struct gt_report **report, struct gt_error *error);
 void gt_report_free(struct gt_report *report);
 
-// Whether users would call the tally `text`: its name, short name, symbol or bare function name.
-bool gt_tally_is_called(const struct gt_report *report, const struct gt_tally *tally,
-                        const char *text);
-
 // "kernel", "copy" and so on, as JSON spells them.
 const char *gt_work_kind_name(enum gt_work_kind kind);
 

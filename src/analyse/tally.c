@@ -193,18 +193,6 @@ void gt_tally_work(struct gt_report *report, struct gt_analysis *analyses) {
     gt_map_free(&tallies.places);
 }
 
-bool gt_tally_is_called(const struct gt_report *report, const struct gt_tally *tally,
-                        const char *text) {
-    const char *symbol = gt_text_of(report->trace, tally->symbol);
-    char *bare = gt_demangle_bare(symbol), *brief = gt_short_name(symbol);
-    bool is_called = strcmp(text, tally->name) == 0 || strcmp(text, tally->short_name) == 0 ||
-                     strcmp(text, symbol) == 0 || strcmp(text, bare) == 0 ||
-                     strcmp(text, brief) == 0;
-    free(bare);
-    free(brief);
-    return is_called;
-}
-
 static struct gt_wait_tally *tally_of_wait(struct gt_report *report, struct gt_map *places,
                                            const struct gt_wait *wait) {
     uint64_t *place = gt_map_at(places, gt_wait_key(wait->name, wait->caller));

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-const char *gt_timing_name(enum gt_timing timing) {
+static const char *timing_name(enum gt_timing timing) {
     return (const char *[]){"cold", "hot", "wall"}[timing];
 }
 
@@ -88,7 +88,7 @@ static void write_variant(struct gt_json *json, const struct gt_job *job,
     gt_json_begin_object(json, NULL);
     gt_json_string(json, "name", variant->name);
     write_check(json, variant);
-    gt_json_string(json, "timing", rates.headline ? gt_timing_name(rates.timing) : NULL);
+    gt_json_string(json, "timing", rates.headline ? timing_name(rates.timing) : NULL);
     write_times(json, &variant->series[rates.timing]);
     gt_json_double(json, "gflops", rates.gflops);
     gt_json_double(json, "gb_per_s", rates.gb_per_s);
@@ -97,10 +97,10 @@ static void write_variant(struct gt_json *json, const struct gt_job *job,
     gt_json_double(json, "wall_speedup", rates.wall_speedup);
     for (int timing = 0; timing < GT_TIMING_COUNT; timing++) {
         if (!variant->series[timing].summary.count) {
-            gt_json_null(json, gt_timing_name(timing));
+            gt_json_null(json, timing_name(timing));
             continue;
         }
-        gt_json_begin_object(json, gt_timing_name(timing));
+        gt_json_begin_object(json, timing_name(timing));
         write_times(json, &variant->series[timing]);
         gt_json_end_object(json);
     }

@@ -18,8 +18,6 @@ struct gt_rates {
 
 struct gt_rates gt_rates_of(const struct gt_job *job, const struct gt_variant *variant);
 
-const char *gt_timing_name(enum gt_timing timing);
-
 // The tolerance that was applied: the loosest, where outputs differ. NAN where there was none.
 double gt_variant_tolerance(const struct gt_variant *variant);
 

@@ -30,9 +30,6 @@ struct gt_record {
     size_t size_bytes;
 };
 
-// Copies a decoded record's fields into its struct.
-#define GT_RECORD_AS(record, into) memcpy(into, (record)->fields, sizeof *(into))
-
 static inline uint8_t *gt_varint_put(uint8_t *to, uint64_t value) {
     for (; value >= 0x80; value >>= 7)
         *to++ = (uint8_t)(value | 0x80);

@@ -29,7 +29,6 @@ enum gt_record_type {
     GT_REC_INSTRUCTION = 13,
     GT_REC_SOURCE_FILE = 14,
     // Events, in the order in which their thread met them.
-    GT_REC_FIRST_EVENT = 24,
     GT_REC_CALL = 24,
     GT_REC_WORK = 25,
     GT_REC_SPAN = 26,

@@ -1,8 +1,6 @@
 // Where the layer's manifest lies, and the variables that steer the layer.
 #pragma once
 
-#define GT_LAYER_NAME "VK_LAYER_GPUTALLY_profile"
-
 // The first is beside the library and serves as an XDG data folder. The second is inside it.
 #define GT_LAYER_DATA_FOLDER "gputally"
 #define GT_LAYER_MANIFEST_FOLDER "vulkan/implicit_layer.d"
