@@ -106,7 +106,7 @@ static int end_direct(bool is_wanted) {
     if (file >= 0 && !is_wanted)
         unlink(capture.path);
     gt_wanted &= ~(unsigned)GT_WANT_RECORDS;
-    gt_definitions_finish();
+    gt_definitions_finish_file();
     if (gt_writer_peek()) // the other threads let go of their chunks at their next event
         gt_stream_finish(&gt_writer_peek()->stream);
     gt_file_close();

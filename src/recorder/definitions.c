@@ -67,7 +67,7 @@ void gt_definitions_replay(void) {
         gt_definition_write(GT_REC_CLOCK, &clocks[i], GT_FIELD_COUNT(clocks[i]), NULL, 0);
 }
 
-void gt_definitions_finish(void) {
+void gt_definitions_finish_file(void) {
     gt_stream_finish(&stream);
 }
 

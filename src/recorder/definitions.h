@@ -32,6 +32,6 @@ const struct gt_definition *gt_definition_keep(enum gt_record_type type, const v
 void gt_definitions_replay(void);
 
 // Before the file closes.
-void gt_definitions_finish(void);
+void gt_definitions_finish_file(void);
 
 void gt_definitions_forked(void);

@@ -120,8 +120,8 @@ static int read_module(struct reader *reader, const uint32_t *words, size_t word
     return 0;
 }
 
-int gt_spirv_read(const uint32_t *words, size_t size_bytes, const char *entry,
-                  struct gt_spirv_needs *needs, struct gt_error *error) {
+int gt_spirv_read_needs(const uint32_t *words, size_t size_bytes, const char *entry,
+                        struct gt_spirv_needs *needs, struct gt_error *error) {
     if (size_bytes < HEADER_WORDS * sizeof *words || words[0] != MAGIC)
         return gt_fail(error, EINVAL, "it is not SPIR-V");
     if (size_bytes % sizeof *words)

@@ -16,5 +16,5 @@ struct gt_spirv_needs {
 };
 
 // Distrusts every word. The error is a phrase, such as "it is cut short".
-int gt_spirv_read(const uint32_t *words, size_t size_bytes, const char *entry,
-                  struct gt_spirv_needs *needs, struct gt_error *error);
+int gt_spirv_read_needs(const uint32_t *words, size_t size_bytes, const char *entry,
+                        struct gt_spirv_needs *needs, struct gt_error *error);

@@ -150,7 +150,7 @@ int gt_user_build_vulkan(struct gt_job *job, const struct gt_user_variant *varia
                                   .image_bytes = spirv.size,
                                   .entry = variant->entry ? variant->entry : "main"};
     struct gt_spirv_needs needs;
-    if (gt_spirv_read(code.image, code.image_bytes, code.entry, &needs, error) ||
+    if (gt_spirv_read_needs(code.image, code.image_bytes, code.entry, &needs, error) ||
         (!is_source && validate(job, variant->path, error)) ||
         match(device, &needs, dispatch, &code, error))
         return gt_fail(error, EINVAL, "cannot use %s: %s", variant->path, error->message);
