@@ -125,3 +125,15 @@ struct gt_hot_line *gt_hot_lines(const struct gt_inspected *kernel, size_t *coun
     qsort(lines, *count, sizeof *lines, compare_heat);
     return lines;
 }
+
+void gt_json_stalls(struct gt_json *json, const struct gt_stall *stalls, size_t count) {
+    gt_json_begin_array(json, "stalls");
+    for (size_t i = 0; i < count; i++) {
+        gt_json_begin_object(json, NULL);
+        gt_json_string(json, "reason", stalls[i].reason);
+        gt_json_string(json, "words", stalls[i].words);
+        gt_json_double(json, "share", stalls[i].share);
+        gt_json_end_object(json);
+    }
+    gt_json_end_array(json);
+}

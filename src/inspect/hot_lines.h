@@ -1,6 +1,7 @@
 // A kernel's samples and spills, added up by source line.
 #pragma once
 
+#include "base/json.h"
 #include "inspect/inspect.h"
 
 enum { GT_LISTED_STALLS = 3 };
@@ -27,6 +28,9 @@ struct gt_hot_line *gt_hot_lines(const struct gt_inspected *kernel, size_t *coun
 // The commonest stall reasons in the whole kernel. Returns how many it wrote.
 size_t gt_kernel_stalls(const struct gt_inspected *kernel,
                         struct gt_stall stalls[GT_LISTED_STALLS]);
+
+// Writes the member "stalls".
+void gt_json_stalls(struct gt_json *json, const struct gt_stall *stalls, size_t count);
 
 // Orders two gt_hot_line by file and line, and then instructions by function and offset.
 int gt_compare_places(const void *left, const void *right);

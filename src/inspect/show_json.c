@@ -18,18 +18,6 @@ static void write_samples(const struct writer *writer, const char *key, uint64_t
     gt_json_int(writer->json, key, writer->inspection->is_sampled ? (int64_t)count : GT_UNKNOWN);
 }
 
-static void write_stalls(struct gt_json *json, const struct gt_stall *stalls, size_t count) {
-    gt_json_begin_array(json, "stalls");
-    for (size_t i = 0; i < count; i++) {
-        gt_json_begin_object(json, NULL);
-        gt_json_string(json, "reason", stalls[i].reason);
-        gt_json_string(json, "words", stalls[i].words);
-        gt_json_double(json, "share", stalls[i].share);
-        gt_json_end_object(json);
-    }
-    gt_json_end_array(json);
-}
-
 static void write_sides(struct gt_json *json, const char *key, const uint32_t sides[3]) {
     if (!sides[0]) {
         gt_json_null(json, key);
@@ -106,7 +94,7 @@ static void write_hot_line(const struct writer *writer, const struct gt_hot_line
     write_samples(writer, "samples", line->sample_count);
     gt_json_double(json, "share", line->share);
     gt_json_int(json, "spill_instructions", line->spill_instructions);
-    write_stalls(json, line->stalls, line->stall_count);
+    gt_json_stalls(json, line->stalls, line->stall_count);
     gt_json_end_object(json);
 }
 
@@ -114,7 +102,7 @@ static void write_heat(const struct writer *writer, const struct gt_inspected *k
     struct gt_json *json = writer->json;
     struct gt_stall stalls[GT_LISTED_STALLS];
     write_samples(writer, "samples", kernel->sample_count);
-    write_stalls(json, stalls, gt_kernel_stalls(kernel, stalls));
+    gt_json_stalls(json, stalls, gt_kernel_stalls(kernel, stalls));
     size_t count;
     struct gt_hot_line *lines = gt_hot_lines(kernel, &count);
     for (int has_file = 1; has_file >= 0; has_file--) {

@@ -7,18 +7,6 @@
 // Sources are the bulkiest part of a page after its timeline; `kernels --source` has no limits.
 enum { SHAPE_LIMIT = 6, LISTING_LIMIT = 16, LISTED_LINE_LIMIT = 1500 };
 
-static void put_stalls(struct gt_json *json, const struct gt_stall *stalls, size_t count) {
-    gt_json_begin_array(json, "stalls");
-    for (size_t i = 0; i < count; i++) {
-        gt_json_begin_object(json, NULL);
-        gt_json_string(json, "reason", stalls[i].reason);
-        gt_json_string(json, "words", stalls[i].words);
-        gt_json_double(json, "share", stalls[i].share);
-        gt_json_end_object(json);
-    }
-    gt_json_end_array(json);
-}
-
 static void put_line(struct gt_json *json, const struct gt_listed_line *line, bool follows_gap) {
     gt_json_begin_object(json, NULL);
     gt_json_int(json, "number", line->number);
@@ -29,7 +17,7 @@ static void put_line(struct gt_json *json, const struct gt_listed_line *line, bo
         gt_json_int(json, "spills", line->spill_instructions);
     if (line->sample_count) {
         gt_json_double(json, "share", line->share);
-        put_stalls(json, line->stalls, line->stall_count);
+        gt_json_stalls(json, line->stalls, line->stall_count);
     }
     gt_json_end_object(json);
 }
@@ -64,7 +52,7 @@ static void put_listing(struct gt_json *json, const struct gt_inspection *inspec
     int64_t left_out = 0;
     gt_json_begin_object(json, "listing");
     gt_json_int(json, "samples", (int64_t)listing.sample_count);
-    put_stalls(json, listing.stalls, listing.stall_count);
+    gt_json_stalls(json, listing.stalls, listing.stall_count);
     gt_json_begin_array(json, "parts");
     GT_EACH (part, &listing.parts)
         left_out += put_part(json, part, &room);
