@@ -41,6 +41,14 @@ def gputally(*words, **options):
     return run(GPUTALLY, *words, **options)
 
 
+def refusal(*words, **options):
+    """The message of a command that ends with status 2, one line on stderr and no other output."""
+    done = gputally(*words, status=2, **options)
+    assert done.stdout == ""
+    assert done.stderr.count("\n") == len(done.stderr.splitlines()) == 1, done.stderr
+    return done.stderr
+
+
 def record(*command, flags=(), trace="trace.gtally", **options):
     """Records a command into the test's own folder, and returns the trace's path."""
     gputally("record", "-o", trace, *flags, "--", *command, **options)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import gputally, program, record, report
+from harness import gputally, program, record, refusal, report
 
 
 def diff(*words, **options):
@@ -61,5 +61,4 @@ def test_traces_with_no_times_compare_their_counts():
 @pytest.mark.parametrize("words", [[], ["a.json"], ["a.json", "missing"], ["a.json"] * 3])
 def test_bad_usage_gets_one_line(words, write_profile):
     write_profile("a.json", {"gemm": 100})
-    done = gputally("diff", *words, status=2)
-    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    assert refusal("diff", *words)

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from harness import GPUTALLY, gputally, kernel_counts, report, run
+from harness import GPUTALLY, gputally, kernel_counts, refusal, report, run
 from profiles import decode
 
 PROFILE = decode(kernels=("norm", "größe_😀", "k" * 5000), item_after="norm")
@@ -18,12 +18,6 @@ def figures(data, status=0):
     Path("input").write_bytes(data)
     summary = report("input", status=status)
     return {key: summary[key] for key in ("complete", "counters", "gpu", "steps", "kernels")}
-
-
-def refusal(path):
-    done = gputally("report", path, status=2)
-    assert (done.stdout, done.stderr.count("\n")) == ("", 1)
-    return done.stderr
 
 
 def backwards(value):
@@ -124,22 +118,22 @@ def test_a_wrong_checksum_is_reported():
 )
 def test_the_wrong_kind_of_file_is_named(data, words):
     Path("trace.json").write_bytes(data)
-    assert words in refusal("trace.json")
+    assert words in refusal("report", "trace.json")
 
 
 def test_the_wrong_kind_of_path_is_named():
     for folder in ("empty", "frame.gputrace"):
         Path(folder).mkdir()
-    assert "holds no trace" in refusal("empty")
-    assert "opens in Xcode" in refusal("frame.gputrace/")
-    assert "No such file" in refusal("missing.json")
-    assert "compiled code" in refusal(sys.executable)
+    assert "holds no trace" in refusal("report", "empty")
+    assert "opens in Xcode" in refusal("report", "frame.gputrace/")
+    assert "No such file" in refusal("report", "missing.json")
+    assert "compiled code" in refusal("report", sys.executable)
 
 
 def test_an_export_is_not_taken_for_a_profile():
     for kind, words in (("chrome", "Chrome trace"), ("perfetto", "Perfetto")):
         gputally("export", PROFILE.write(), "--format", kind, "-o", "exported")
-        assert words in refusal("exported")
+        assert words in refusal("report", "exported")
 
 
 def bomb(head, unit, megabytes):
@@ -167,4 +161,4 @@ HOSTILE = {
 def test_input_past_a_limit_is_refused(kind):
     make, words = HOSTILE[kind]
     Path("input").write_bytes(make())
-    assert words in refusal("input")
+    assert words in refusal("report", "input")

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import GPUTALLY, gputally, run, shared, tool
+from harness import GPUTALLY, gputally, refusal, run, shared, tool
 
 FIGURES = ("registers", "local_bytes", "shared_bytes")
 NO_TOOLKIT = {"PATH": "/nowhere", "CUDA_HOME": "/nowhere"}
@@ -19,13 +19,6 @@ TWO_TARGETS = ("-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90a
 
 def figures_of(kernel):
     return {key: kernel[key] for key in FIGURES} | {"spills": kernel["spill_instructions"] > 0}
-
-
-def refusal(*words, **options):
-    done = gputally("kernels", *words, status=2, **options)
-    assert not done.stdout
-    assert done.stderr.count("\n") == 1
-    return done.stderr
 
 
 def corpus(toolkit, architecture="sm_90"):
@@ -135,8 +128,8 @@ def test_objects_archives_libraries_and_programs(toolkit, inspect):
         assert summary(inspection) == TWINS
         assert inspection["complete"] and not inspection["warnings"]
     assert summary(inspect("lib.so", "--arch", "sm_80")) == TWINS[::2]
-    assert "it has code for sm_80, sm_90" in refusal("lib.so", "--arch", "75")
-    assert "--arch takes" in refusal("lib.so", "--arch", "hopper")
+    assert "it has code for sm_80, sm_90" in refusal("kernels", "lib.so", "--arch", "75")
+    assert "--arch takes" in refusal("kernels", "lib.so", "--arch", "hopper")
 
 
 def test_a_fatbin_among_a_programs_data(toolkit, inspect):
@@ -150,7 +143,7 @@ def test_an_unknown_packing_goes_to_cuobjdump(toolkit, inspect):
     """The cuobjdump here is a stand-in, since no toolkit at hand makes such a packing."""
     fatbin = twin_in(toolkit, "-fatbin").read_bytes()
     Path("new.fatbin").write_bytes(fatbin.replace(b"\x7fELF", b"NEW!"))
-    assert "only cuobjdump can read it" in refusal("new.fatbin", env=NO_TOOLKIT)
+    assert "only cuobjdump can read it" in refusal("kernels", "new.fatbin", env=NO_TOOLKIT)
     Path("cuobjdump").write_text(f"#!/bin/sh\ncp {toolkit.twin(8)} code.1.sm_90.cubin\n")
     Path("cuobjdump").chmod(0o755)
     Path("tmp").mkdir()
@@ -218,16 +211,16 @@ def test_a_large_library_equals_cuobjdumps_figures(toolkit, inspect):
 def test_files_with_nothing_to_show_say_why(toolkit):
     ptx, _ = toolkit.compile("twin.cu", "-ptx", "-DLIVE=8")
     ptx_object, _ = toolkit.compile("twin.cu", "-c", "-DLIVE=8", "-arch=compute_80")
-    assert "only PTX" in refusal(ptx)
-    assert "only PTX" in refusal(ptx_object)
-    assert "no NVIDIA GPU code" in refusal(tool("true"))
-    assert "one binary at a time" in refusal(ptx, ptx)
-    assert "no kernel's name contains" in refusal(toolkit.twin(8), "--source", "absent")
+    assert "only PTX" in refusal("kernels", ptx)
+    assert "only PTX" in refusal("kernels", ptx_object)
+    assert "no NVIDIA GPU code" in refusal("kernels", tool("true"))
+    assert "one binary at a time" in refusal("kernels", ptx, ptx)
+    assert "no kernel's name contains" in refusal("kernels", toolkit.twin(8), "--source", "absent")
 
 
 def test_usage_errors():
-    assert "give a trace or a binary" in refusal()
-    assert "missing.cubin" in refusal("missing.cubin")
+    assert "give a trace or a binary" in refusal("kernels")
+    assert "missing.cubin" in refusal("kernels", "missing.cubin")
 
 
 def test_damage_is_told(toolkit, inspect):
@@ -239,7 +232,7 @@ def test_damage_is_told(toolkit, inspect):
     for name, path in files.items():
         for size in (10, 70, 1000):
             Path(name).write_bytes(path.read_bytes()[:size])
-            assert f"{name} is damaged" in refusal(name)
+            assert f"{name} is damaged" in refusal("kernels", name)
     Path("half").write_bytes(files["fatbin"].read_bytes()[:-1000])
     inspection = inspect("half", status=3)
     assert summary(inspection) == TWINS[::2]
