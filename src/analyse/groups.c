@@ -32,14 +32,24 @@ static bool is_in_timed_step(struct walk *walk, size_t call) {
            steps[walk->step].is_timed && gt_stands_for_run(walk->analysis, &steps[walk->step]);
 }
 
-static void add_work(struct walk *walk, struct sum *sum, const struct gt_work *work) {
+static void add_work(struct walk *walk, struct sum *sum, const struct gt_work *work,
+                     bool adds_time) {
     if (!sum->count++)
         sum->total_ns = GT_UNKNOWN;
-    if (!gt_work_is_timed(work))
+    if (!adds_time)
         return;
     sum->total_ns = gt_sum_known(sum->total_ns, work->duration_ns);
     if (is_in_timed_step(walk, work->call))
         sum->steps_ns += (double)work->duration_ns;
+}
+
+static void add_call(struct walk *walk, struct sum *sum, size_t call) {
+    const struct gt_process *process = walk->analysis->result->process;
+    bool has_batch = gt_has_timed_batch(process, call);
+    for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++) {
+        const struct gt_work *work = &process->works.items[i];
+        add_work(walk, sum, work, gt_adds_time(process, work, has_batch));
+    }
 }
 
 static const struct gt_range *innermost(struct open_ranges *open, int64_t time_ns) {
@@ -68,22 +78,27 @@ static void sum_ranges(struct walk *walk, enum gt_range_kind kind, struct sum *s
         uint32_t thread = gt_site_of_call(process, call)->thread;
         const struct gt_range *range =
             thread < thread_count ? innermost(&open[thread], call->start_ns) : NULL;
-        for (size_t j = call->first_work; range && j < gt_first_work(process, i + 1); j++)
-            add_work(walk, &sums[range->name], &process->works.items[j]);
+        if (range)
+            add_call(walk, &sums[range->name], i);
     }
     for (size_t i = 0; i < thread_count; i++)
         GT_VEC_FREE(&open[i]);
     free(open);
 }
 
-// Work with no label is summed under the empty text, so that the sums hold all work.
-static void sum_labels(struct walk *walk, struct sum *sums) {
+// Labels lie inside command buffers, so a batch has none. `all` gets every call's time.
+static void sum_labels(struct walk *walk, struct sum *sums, struct sum *all) {
     const struct gt_analysis *analysis = walk->analysis;
     const struct gt_process *process = analysis->result->process;
-    size_t end = gt_first_work(process, analysis->scope.end_call);
-    for (size_t i = gt_first_work(process, analysis->scope.first_call); i < end; i++)
-        add_work(walk, &sums[gt_site_of_work(process, &process->works.items[i])->label],
-                 &process->works.items[i]);
+    for (size_t call = analysis->scope.first_call; call < analysis->scope.end_call; call++) {
+        add_call(walk, all, call);
+        for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++) {
+            const struct gt_work *work = &process->works.items[i];
+            gt_str label = gt_site_of_work(process, work)->label;
+            if (label)
+                add_work(walk, &sums[label], work, gt_work_is_timed(work));
+        }
+    }
 }
 
 // How many of the names in use share each one's stem.
@@ -153,13 +168,9 @@ void gt_group_work(struct gt_report *report, const struct gt_analysis *analyses)
             struct walk walk = {&analyses[i], result->first_step,
                                 result == report->main ? result->end_step : 0};
             if (kind == GT_BY_LABEL)
-                sum_labels(&walk, sums);
+                sum_labels(&walk, sums, &all);
             else
                 sum_ranges(&walk, kind == GT_BY_RANGE ? GT_RANGE_USER : GT_RANGE_OPERATOR, sums);
-        }
-        for (size_t text = 0; kind == GT_BY_LABEL && text < text_count; text++) {
-            all.total_ns = gt_sum_known(all.total_ns, sums[text].total_ns);
-            all.steps_ns += sums[text].steps_ns;
         }
         fold_into_groups(report, (enum gt_group_kind)kind, sums, all);
         free(sums);

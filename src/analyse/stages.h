@@ -30,6 +30,22 @@ static inline bool gt_stands_for_run(const struct gt_analysis *analysis,
          step && step != (result)->steps.items + (result)->end_step; step++)
 // NOLINTEND(bugprone-macro-parentheses)
 
+// A timed batch holds the time of the call's other work, so a sum must take it alone.
+static inline bool gt_has_timed_batch(const struct gt_process *process, size_t call) {
+    for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++) {
+        const struct gt_work *work = &process->works.items[i];
+        if (gt_work_is_timed(work) && gt_site_of_work(process, work)->kind == GT_WORK_BATCH)
+            return true;
+    }
+    return false;
+}
+
+static inline bool gt_adds_time(const struct gt_process *process, const struct gt_work *work,
+                                bool call_has_timed_batch) {
+    return gt_work_is_timed(work) &&
+           (!call_has_timed_batch || gt_site_of_work(process, work)->kind == GT_WORK_BATCH);
+}
+
 // For each process.
 void gt_summarise(const struct gt_trace *trace, struct gt_analysis *analysis,
                   struct gt_sweep *sweep);

@@ -61,6 +61,18 @@ static void add_works(struct tallies *tallies, const struct gt_analysis *analysi
     }
 }
 
+static double time_of_all_work(const struct gt_analysis *analysis) {
+    const struct gt_process *process = analysis->result->process;
+    double sum_ns = 0;
+    for (size_t call = analysis->scope.first_call; call < analysis->scope.end_call; call++) {
+        bool has_batch = gt_has_timed_batch(process, call);
+        for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++)
+            if (gt_adds_time(process, &process->works.items[i], has_batch))
+                sum_ns += (double)process->works.items[i].duration_ns;
+    }
+    return sum_ns;
+}
+
 struct step_sums {
     int64_t count, most, step_count; // the last is of the step in hand, as is step_ns
     double step_ns, sum_ns, squares;
@@ -168,8 +180,8 @@ void gt_tally_work(struct gt_report *report, struct gt_analysis *analyses) {
     add_steps(&tallies, main);
 
     double all_ns = 0;
-    GT_EACH (tally, &tallies)
-        all_ns += (double)tally->total_ns;
+    for (size_t i = 0; i < report->processes.count; i++)
+        all_ns += time_of_all_work(&analyses[i]);
     GT_EACH (tally, &tallies) {
         if (!tally->count)
             continue;

@@ -211,3 +211,9 @@ def test_a_programs_misuse_fails_for_its_own_reason(scenarios, rule):
     env = {"MTL_CAPTURE_ENABLED": 1} if "start_capture" in scenarios else {}
     done = gputally("record", "--", UNMODIFIED, *scenarios, env=env, status=128 + signal.SIGABRT)
     assert f"stand-in Metal: {rule}" in done.stderr
+
+
+def test_a_command_buffers_time_is_not_counted_again_with_its_encoders():
+    shares = {work["kind"]: work["share"] for work in played("plain=3")["other_work"]}
+    inside = 3 * DISPATCH_NS / (BUFFER_NS + 3 * DISPATCH_NS)
+    assert shares == pytest.approx({"batch": 1, "pass": inside}, abs=1e-3)
