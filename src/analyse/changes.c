@@ -134,9 +134,9 @@ static void offer_host_code(const struct adviser *adviser) {
     offer(adviser,
           (struct gt_change){GT_CHANGE_HOST,
                              gt_strdup("Shorten the host's own work, or overlap it with the GPU's"),
-                             gt_format("The GPU idles %s %s before %s%s.",
+                             gt_format("The GPU idles %s %s %s%s.",
                                        gt_show_duration(per_step_ns(adviser, longest.value)).text,
-                                       adviser->unit, name ? "" : "the end",
+                                       adviser->unit, name ? "before " : "once its work is done",
                                        brief(name ? name : "").text),
                              per_step_ns(adviser, sum_ns)});
 }

@@ -4,6 +4,7 @@
 #include "budget/print.h"
 #include "budget/update.h"
 #include "cli/command.h"
+#include "cli/files.h"
 #include "import/load.h"
 #include "launch/launch.h"
 
@@ -142,6 +143,9 @@ static int run_check(const struct gt_arguments *arguments) {
     bool updates = gt_option(arguments, "update") != NULL;
     if (updates && strcmp(path, "-") == 0)
         return gt_usage_error(arguments, "--update needs the budget to be a file");
+    for (size_t i = 0; i < GT_COUNT_OF(summaries); i++)
+        if (!gt_option_may_write(arguments, summaries[i].option))
+            return GT_EXIT_BAD_INPUT;
 
     struct gt_error error;
     struct gt_budget budget;

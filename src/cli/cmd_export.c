@@ -1,10 +1,10 @@
 #include "base/file.h"
 #include "base/terminal.h"
+#include "cli/files.h"
 #include "cli/reporting.h"
 #include "export/export.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct request {
@@ -13,22 +13,8 @@ struct request {
     struct gt_reporting reporting;
 };
 
-// A PyTorch trace and a Chrome export both end in .json, so this slip is easy to make.
-static bool is_an_input(const struct gt_arguments *arguments, const char *path) {
-    struct stat output, input;
-    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
-        return false;
-    GT_EACH (operand, &arguments->operands)
-        if (stat(*operand, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return true;
-    return false;
-}
-
 static int read_request(const struct gt_arguments *arguments, struct request *request) {
     const char *name = gt_option(arguments, "format"), *path = gt_option(arguments, "output");
-    if (!arguments->operands.count)
-        return gt_usage_error(arguments, "name a trace to export");
     if (!path)
         return gt_usage_error(arguments, "name the file to write with -o FILE, or -o - for stdout");
     request->path = path;
@@ -43,8 +29,8 @@ static int read_request(const struct gt_arguments *arguments, struct request *re
             path);
     if (request->format->is_binary && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return gt_usage_error(arguments, "this format is binary; write it to a file or a pipe");
-    if (is_an_input(arguments, path))
-        return gt_usage_error(arguments, "%s is the trace itself; choose another name", path);
+    if (!gt_option_may_write(arguments, "output"))
+        return GT_EXIT_BAD_INPUT;
     return gt_reporting_parse(arguments, &request->reporting) ? GT_EXIT_OK : GT_EXIT_BAD_INPUT;
 }
 
@@ -74,10 +60,12 @@ static int run_export(const struct gt_arguments *arguments) {
     int status = read_request(arguments, &request);
     if (status != GT_EXIT_OK || !request.format)
         return status;
+    struct gt_paths paths = gt_traces_to_read(arguments);
+    if (!paths.count)
+        return GT_EXIT_BAD_INPUT;
     struct gt_error error;
     struct gt_report *report = NULL;
-    if (gt_reporting_load(&request.reporting, arguments->operands.items, arguments->operands.count,
-                          &report, &error))
+    if (gt_reporting_load(&request.reporting, paths.items, paths.count, &report, &error))
         return gt_input_error(&error);
     status = write_file(&request, report);
     gt_reporting_free(report);
@@ -86,7 +74,7 @@ static int run_export(const struct gt_arguments *arguments) {
 
 const struct gt_command gt_command_export = {
     .name = "export",
-    .usage = "TRACE... [--format perfetto|chrome|csv] -o FILE [--steps N-M] [--pid PID]",
+    .usage = "[TRACE...] [--format perfetto|chrome|csv] -o FILE [--steps N-M] [--pid PID]",
     .summary = "Write a trace for Perfetto, chrome://tracing or a spreadsheet",
     .details = "Times are exact nanoseconds from the start of the first process. Several traces go "
                "into one file, on one clock. The status is 3 where the trace is incomplete; the "

@@ -3,6 +3,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "binary/binary.h"
+#include "cli/files.h"
 #include "import/load.h"
 #include "inspect/show.h"
 #include "model/build.h"
@@ -43,11 +44,13 @@ static int inspect_traces(const struct gt_arguments *arguments, struct gt_inspec
     uint64_t pid = 0;
     if (!gt_option_count(arguments, "pid", 1, INT64_MAX, &pid))
         return GT_EXIT_BAD_INPUT;
+    struct gt_paths paths = gt_traces_to_read(arguments);
+    if (!paths.count)
+        return GT_EXIT_BAD_INPUT;
     struct gt_load_options options = {.pid = (int64_t)pid};
     struct gt_trace *trace;
     struct gt_error error;
-    if (gt_trace_load(arguments->operands.items, arguments->operands.count, &options, &trace,
-                      &error) < 0)
+    if (gt_trace_load(paths.items, paths.count, &options, &trace, &error) < 0)
         return gt_input_error(&error);
     gt_inspect_trace(trace, inspection);
     gt_trace_free(trace);
@@ -72,8 +75,6 @@ static int show(const struct gt_arguments *arguments, struct gt_inspection *insp
 }
 
 static int run(const struct gt_arguments *arguments) {
-    if (!arguments->operands.count)
-        return gt_usage_error(arguments, "give a trace or a binary");
     bool is_binary = false;
     GT_EACH (path, &arguments->operands)
         is_binary |= gt_is_binary(*path);
@@ -97,7 +98,7 @@ static const struct gt_option options[] = {
 
 const struct gt_command gt_command_kernels = {
     .name = "kernels",
-    .usage = "(TRACE... | BINARY) [--json] [--source KERNEL]",
+    .usage = "[TRACE... | BINARY] [--json] [--source KERNEL]",
     .summary = "Show each kernel's registers, spills, occupancy and hot lines",
     .details = "A BINARY is a cubin, or a fatbin, object, archive, executable or shared library "
                "that holds some. Reading one needs no GPU and no toolkit. The status is 3 where "

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "cli/files.h"
 #include "cli/reporting.h"
 #include "output/output.h"
 #include "page/page.h"
@@ -14,16 +15,16 @@ static int write_page(const char *path, const struct gt_report *report, const ch
 }
 
 static int run(const struct gt_arguments *arguments) {
-    static char *const usual[] = {"gputally.gtally"};
-    char *const *paths = arguments->operands.count ? arguments->operands.items : usual;
     struct gt_reporting reporting;
     struct gt_report *report = NULL;
     struct gt_error error;
     if (!gt_reporting_parse(arguments, &reporting))
         return GT_EXIT_BAD_INPUT;
-    if (gt_reporting_load(&reporting, paths, GT_MAX(arguments->operands.count, 1U), &report,
-                          &error) ||
-        (reporting.page_path && write_page(reporting.page_path, report, paths[0], &error))) {
+    struct gt_paths paths = gt_traces_to_read(arguments);
+    if (!paths.count)
+        return GT_EXIT_BAD_INPUT;
+    if (gt_reporting_load(&reporting, paths.items, paths.count, &report, &error) ||
+        (reporting.page_path && write_page(reporting.page_path, report, paths.items[0], &error))) {
         gt_reporting_free(report);
         return gt_input_error(&error);
     }

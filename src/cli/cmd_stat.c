@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "cli/files.h"
 #include "cli/running.h"
 #include "launch/pattern.h"
 #include "model/build.h"
@@ -42,7 +43,7 @@ static int summarise(const struct gt_trace *trace, const char *json_path, struct
 static int run(const struct gt_arguments *arguments) {
     // The summary gives the warnings.
     struct gt_launch launch = {.is_count_only = true, .is_quiet = true};
-    if (!gt_running_parse(arguments, &launch))
+    if (!gt_running_parse(arguments, &launch) || !gt_option_may_write(arguments, "json"))
         return GT_EXIT_BAD_INPUT;
     const char *pattern = gt_option(arguments, "json");
     char *json_path = pattern ? gt_pattern_expand(pattern) : NULL;

@@ -1,17 +1,11 @@
 #include "cli/reporting.h"
 
+#include "cli/files.h"
 #include "model/build.h"
 #include "output/output.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
 
 bool gt_reporting_parse(const struct gt_arguments *arguments, struct gt_reporting *reporting) {
     *reporting = (struct gt_reporting){.step_marker = gt_option(arguments, "step-marker"),
@@ -28,17 +22,14 @@ bool gt_reporting_parse(const struct gt_arguments *arguments, struct gt_reportin
     bool is_good = gt_option_count(arguments, "pid", 1, INT64_MAX, &pid) &&
                    gt_option_count(arguments, "top", 1, UINT32_MAX, &reporting->top) &&
                    gt_option_span(arguments, "steps", &reporting->report.first_step,
-                                  &reporting->report.last_step);
+                                  &reporting->report.last_step) &&
+                   gt_option_may_write(arguments, "html");
     reporting->load.pid = (int64_t)pid;
     return is_good;
 }
 
 int gt_reporting_load(const struct gt_reporting *reporting, char *const *paths, size_t count,
                       struct gt_report **report, struct gt_error *error) {
-    for (size_t i = 0; reporting->page_path && i < count; i++)
-        if (is_same_file(paths[i], reporting->page_path))
-            return gt_fail(error, EINVAL, "--html %s would replace the trace; choose another file",
-                           reporting->page_path);
     struct gt_trace *trace;
     int status = gt_trace_load(paths, count, &reporting->load, &trace, error);
     if (status)

@@ -16,7 +16,7 @@ static void examine_tool(struct gt_checkup *checkup, const char *name, const cha
 }
 
 static void examine_tools(struct gt_checkup *checkup) {
-    examine_tool(checkup, "cuobjdump", "to unpack executables and libraries");
+    examine_tool(checkup, "cuobjdump", "only for code packed with neither zstd nor LZ4");
     examine_tool(checkup, "nvdisasm", "to show instructions");
 }
 

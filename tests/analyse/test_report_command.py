@@ -221,3 +221,39 @@ def test_a_captured_step_is_not_prefill_for_being_the_only_one_with_grids(flags,
     assert [step["step"] for step in steps if step["timed"] and step["steady"]] == timed
     assert len(steps) == 13
     assert summary["verdict"]["bound"] is not None
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "report --html kept.json",
+        "report gputally.gtally --html gputally.gtally",
+        "diff gputally.gtally gputally.gtally --html kept.json",
+        "export -o kept.json",
+        "stat --json kept.json -- true",
+        "check budget.ini gputally.gtally --junit budget.ini",
+        "check budget.ini --markdown gputally.gtally -- true",
+    ],
+)
+def test_no_output_replaces_a_trace_or_an_input(words, write_profile):
+    record(*script("repeat 4 [ launch a sync ]"), trace="gputally.gtally")
+    write_profile("kept.json", {"gemm": 700})
+    Path("budget.ini").write_text("[total]\ndispatches = 4\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "names the file to write" in gputally(*words.split(), status=2).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("words", ["report", "kernels", "export --format csv -o -"])
+def test_the_default_trace_is_the_one_that_record_writes(words):
+    assert "gputally record" in gputally(*words.split(), status=2).stderr
+    gputally("record", "--", *script("repeat 4 [ launch lone_kernel sync ]"))
+    assert "lone_kernel" in gputally(*words.split()).stdout
+
+
+def test_an_earlier_output_is_replaced(write_profile):
+    trace = write_profile("run.json", {"gemm": 700})
+    gputally("export", trace, "-o", "out.json")
+    size = Path("out.json").stat().st_size
+    gputally("export", trace, "-o", "out.json", "--steps", "2")
+    assert 0 < Path("out.json").stat().st_size < size

@@ -305,7 +305,7 @@ def test_format_overrides_the_name_and_stdout_carries_only_the_file():
         (["made.gtraw", "-o", "kept.csv", "--steps", "50-60"], "10"),
         (["made.gtraw", "-o", "kept.csv", "--pid", "5"], "5"),
         (["made.gtraw", "-o", "kept.csv", "--step-marker", "absent"], "absent"),
-        (["made.gtraw", "-o", "./made.gtraw", "--format", "csv"], "the trace itself"),
+        (["made.gtraw", "-o", "./made.gtraw", "--format", "csv"], "one of the inputs"),
         (["made.gtraw", "-o", "absent/out.csv"], "cannot write"),
         (["made.gtraw", "-o", "/dev/full", "--format", "perfetto"], "cannot write"),
         (["absent.gtally", "-o", "kept.csv"], "absent.gtally"),

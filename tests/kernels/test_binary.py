@@ -219,7 +219,7 @@ def test_files_with_nothing_to_show_say_why(toolkit):
 
 
 def test_usage_errors():
-    assert "give a trace or a binary" in refusal("kernels")
+    assert "there is no gputally.gtally here" in refusal("kernels")
     assert "missing.cubin" in refusal("kernels", "missing.cubin")
 
 
