@@ -109,3 +109,11 @@ void gt_json_bool(struct gt_json *json, const char *key, bool value) {
 void gt_json_null(struct gt_json *json, const char *key) {
     yajl_gen_null(member(json, key));
 }
+
+void gt_json_strings(struct gt_json *json, const char *key, const char *const *texts,
+                     size_t count) {
+    gt_json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        gt_json_string(json, NULL, texts[i]);
+    gt_json_end_array(json);
+}

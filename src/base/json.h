@@ -22,3 +22,6 @@ void gt_json_double(struct gt_json *json, const char *key, double value);     //
 void gt_json_number(struct gt_json *json, const char *key, const char *digits);
 void gt_json_bool(struct gt_json *json, const char *key, bool value);
 void gt_json_null(struct gt_json *json, const char *key);
+
+// A whole array of strings.
+void gt_json_strings(struct gt_json *json, const char *key, const char *const *texts, size_t count);

@@ -200,10 +200,8 @@ static void write_json(const struct comparison *comparison, FILE *out) {
     struct gt_json *json = gt_json_open(out, true);
     gt_json_begin_object(json, NULL);
     gt_json_int(json, "schema", GT_BENCH_SCHEMA);
-    gt_json_begin_array(json, "warnings");
-    GT_EACH (warning, &comparison->warnings)
-        gt_json_string(json, NULL, *warning);
-    gt_json_end_array(json);
+    gt_json_strings(json, "warnings", (const char *const *)comparison->warnings.items,
+                    comparison->warnings.count);
     gt_json_begin_array(json, "variants");
     GT_EACH (row, &comparison->rows) {
         gt_json_begin_object(json, NULL);

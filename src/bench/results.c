@@ -148,10 +148,8 @@ void gt_job_write_json(const struct gt_job *job, FILE *out) {
     write_facts(json, "parameters", job->parameters.items, job->parameters.count);
     write_device(json, job);
     gt_json_bool(json, "complete", !job->ran_out_of_time);
-    gt_json_begin_array(json, "warnings");
-    GT_EACH (warning, &job->warnings)
-        gt_json_string(json, NULL, *warning);
-    gt_json_end_array(json);
+    gt_json_strings(json, "warnings", (const char *const *)job->warnings.items,
+                    job->warnings.count);
     gt_json_begin_array(json, "variants");
     GT_EACH (variant, &job->variants)
         write_variant(json, job, *variant);

@@ -169,10 +169,7 @@ void gt_write_kernels_json(FILE *out, const struct gt_inspection *inspection, bo
     gt_json_begin_object(json, NULL);
     gt_json_int(json, "schema", SCHEMA);
     gt_json_bool(json, "complete", inspection->is_complete);
-    gt_json_begin_array(json, "warnings");
-    GT_EACH (note, &inspection->notes)
-        gt_json_string(json, NULL, *note);
-    gt_json_end_array(json);
+    gt_json_strings(json, "warnings", inspection->notes.items, inspection->notes.count);
     gt_json_bool(json, "sampled", inspection->is_sampled);
     write_samples(&writer, "samples", inspection->sample_count);
     if (inspection->may_lack_more_samples)

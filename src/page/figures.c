@@ -137,10 +137,7 @@ void gt_json_figures(struct gt_json *json, const struct gt_report *report) {
     }
     gt_json_end_array(json);
 
-    gt_json_begin_array(json, "figure_notes");
-    GT_EACH (note, &inspection.notes)
-        gt_json_string(json, NULL, *note);
-    gt_json_end_array(json);
+    gt_json_strings(json, "figure_notes", inspection.notes.items, inspection.notes.count);
     gt_intern_free(&symbols);
     gt_inspection_free(&inspection);
 }
