@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -91,13 +92,18 @@ static int cannot_start(const char *name, int code, struct gt_error *error) {
 int gt_child_start(const struct gt_launch *launch, const char *path, char *const *environment,
                    pid_t *pid, struct gt_error *error) {
     gt_orphans_expect();
-    int report[2], code = 0; // carries exec's errno, or closes when exec succeeds
-    if (pipe(report) != 0)
+    // One way it lets the program start. The other, it carries exec's errno, or closes on success.
+    int report[2], code = 0;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, report) != 0)
         return cannot_start(launch->program[0], errno, error);
     fcntl(report[0], F_SETFD, FD_CLOEXEC);
     fcntl(report[1], F_SETFD, FD_CLOEXEC);
     *pid = fork();
     if (*pid == 0) {
+        // Before the witness exists, a signal to the group would be forwarded and arrive twice.
+        close(report[0]);
+        if (read(report[1], &code, sizeof code) < 0)
+            _exit(GT_STATUS_CANNOT_START);
         redirect_output(launch->program_output);
         gt_signals_restore();
         execve(path, launch->program, environment);
@@ -109,6 +115,7 @@ int gt_child_start(const struct gt_launch *launch, const char *path, char *const
     close(report[1]);
     if (*pid > 0)
         gt_signals_start_witness();
+    shutdown(report[0], SHUT_WR);
     if (*pid > 0 && read(report[0], &code, sizeof code) > 0)
         waitpid(*pid, NULL, 0);
     close(report[0]);

@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from harness import GPUTALLY, gputally, needs_linux, program, report, run, vulkan_demo
+from harness import GPUTALLY, gputally, needs_linux, program, report, run, tool, vulkan_demo
 
 # Prints each signal that it gets. Signals are taken one at a time, so a repeat would show.
 LISTENER = """
@@ -21,9 +21,9 @@ while (number := signal.sigwait(wanted | {signal.SIGUSR2})) in wanted:
 """
 
 
-def start(*command, **options):
+def start(*command, before=(), **options):
     return subprocess.Popen(
-        [str(word) for word in (GPUTALLY, "record", "--", *command)],
+        [str(word) for word in (*before, GPUTALLY, "record", "--", *command)],
         **{"stdin": subprocess.PIPE, **options},
         stdout=subprocess.PIPE,
         text=True,
@@ -31,17 +31,30 @@ def start(*command, **options):
     )
 
 
+def assert_arrives_once(launcher, send, number):
+    assert launcher.stdout.readline() == "ready\n"
+    send(launcher.pid, number)
+    assert launcher.stdout.readline() == f"{number.value}\n"
+    launcher.send_signal(signal.SIGUSR2)
+    assert launcher.stdout.read() == ""
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1"])
 def test_each_signal_arrives_once(send, name):
-    number = signal.Signals[name]
     with start(sys.executable, "-c", LISTENER) as launcher:
-        assert launcher.stdout.readline() == "ready\n"
-        send(launcher.pid, number)
-        assert launcher.stdout.readline() == f"{number.value}\n"
-        launcher.send_signal(signal.SIGUSR2)
-        assert launcher.stdout.read() == ""
+        assert_arrives_once(launcher, send, signal.Signals[name])
     assert launcher.returncode == 0
+
+
+def test_a_signal_arrives_once_even_where_gputally_is_slow_to_start():
+    tracer = [tool("strace"), "-DD", "-o", os.devnull, "-e", "trace=clone"]
+    delay = ["-e", "inject=clone:delay_enter=1000000:when=2"]  # of the fork after the program's
+    if run(*tracer, *delay, "true", status=None).returncode:
+        pytest.skip("this system allows no tracing")
+    options = {"before": [*tracer, *delay], "env": {**os.environ, "LSAN_OPTIONS": "detect_leaks=0"}}
+    with start(sys.executable, "-c", LISTENER, **options) as launcher:
+        assert_arrives_once(launcher, os.killpg, signal.SIGINT)
 
 
 def test_ctrl_c_on_a_server_gives_a_whole_trace():
