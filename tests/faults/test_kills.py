@@ -49,10 +49,12 @@ def kill(send, pid):
         send(pid, signal.SIGKILL)
 
 
-def run_and_kill(folder, victim, delay_s):
+def run_and_kill(folder, victim, delay_s, after_first_submit):
     """Returns how many submits had returned, and the report; or None if nothing had begun."""
     launcher = start_submitting(folder)
     pid = int(wait_for_output(folder, "\n").split()[0]) if victim == "program" else launcher.pid
+    if after_first_submit:
+        wait_for_output(folder, ".")
     time.sleep(delay_s)
     kill(os.killpg if victim == "both" else os.kill, pid)
     launcher.wait(timeout=60)
@@ -73,9 +75,12 @@ def test_kills_at_random_moments(victim, tmp_path):
     start_submitting(tmp_path / "undisturbed").wait()
     whole_run_s = time.monotonic() - began
     moments = random.Random(VICTIMS.index(victim))
+    interrupted = 0
     for trial in range(MOMENTS):
-        delay_s = moments.random() * min(whole_run_s, 0.1) * 1.1
-        outcome = run_and_kill(tmp_path / str(trial), victim, delay_s)
+        # Half count from the first submit, so that a slow start cannot use up every moment.
+        after_first_submit = trial % 2
+        delay_s = moments.random() ** (1 + 2 * after_first_submit) * min(whole_run_s, 0.1) * 1.1
+        outcome = run_and_kill(tmp_path / str(trial), victim, delay_s, after_first_submit)
         if outcome is None:
             continue
         returned, summary = outcome
@@ -84,6 +89,8 @@ def test_kills_at_random_moments(victim, tmp_path):
         if held < SUBMITS * KERNELS:
             assert not summary["complete"]
             assert summary["warnings"]
+        interrupted += 0 < returned < SUBMITS
+    assert interrupted
 
 
 def test_a_hang_shows_while_it_lasts_and_after_the_kill(tmp_path):

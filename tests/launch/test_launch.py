@@ -259,11 +259,15 @@ def test_an_exec_or_an_abrupt_exit_is_whole_unless_gpu_times_were_due():
 
 
 def in_background(*script):
-    return ["sh", "-c", 'exec 3<&0; "$@" <&3 >/dev/null 2>&1 &', "sh", program("scripted"), *script]
+    """The shell leaves once the script has printed a line."""
+    os.mkfifo("ready")
+    shell = 'exec 3<&0; "$@" <&3 >ready 2>/dev/null & read line <ready'
+    return ["sh", "-c", shell, "sh", program("scripted"), *script]
 
 
 def test_wait_records_a_child_that_outlives_the_program():
-    record(*in_background("sleep_us", 1_500_000, "launch", "late", "sync"), flags=["--wait"])
+    late = in_background("say", "ready", "sleep_us", 1_500_000, "launch", "late", "sync")
+    record(*late, flags=["--wait"])
     assert dispatches("trace.gtally") == 1
 
 
@@ -271,7 +275,8 @@ def test_wait_records_a_child_that_outlives_the_program():
 def test_a_daemon_is_recorded_so_far_and_left_running():
     read_end, write_end = os.pipe()
     try:
-        done = gputally("record", *in_background("launch", "k", "read"), stdin=read_end)
+        daemon = in_background("launch", "k", "say", "ready", "read")
+        done = gputally("record", *daemon, stdin=read_end)
         (folder,) = Path().glob("*.unfinished-*")
         assert "still using the GPU" in done.stderr
         assert folder.name in done.stderr

@@ -36,8 +36,21 @@ static void *watch_fence(void *scene) {
     return NULL;
 }
 
+static bool is_main_thread_asleep(void) {
+    char state = 'S';
+    FILE *status = fopen("/proc/self/stat", "r");
+    if (status) {
+        MUST(fscanf(status, "%*s %*s %c", &state) != 1);
+        fclose(status);
+    }
+    return state == 'S';
+}
+
+// A thread that only lacks a processor is not asleep, so load cannot open the gate too soon.
 static void *open_gate_later(void *scene) {
-    usleep(STALL_US);
+    do
+        usleep(STALL_US);
+    while (!is_main_thread_asleep());
     open_gate(scene);
     return NULL;
 }
