@@ -5,6 +5,7 @@
 #include "recorder/config.h"
 #include "recorder/definitions.h"
 #include "recorder/live.h"
+#include "recorder/loader.h"
 #include "recorder/lock.h"
 #include "recorder/notes.h"
 #include "recorder/own_trace.h"
@@ -30,6 +31,7 @@ static int attach_result;
 // The lock is held across fork, so the child finds every table whole. The turn cannot be, since its
 // holder calls the probes, which have fork handlers of their own; all that it guards is reset.
 static void after_fork_in_child(void) {
+    gt_loader_forked();
     gt_writers_forked();
     gt_definitions_forked();
     gt_file_close();
@@ -50,7 +52,7 @@ static void set_up_once(void) {
     gt_config_read();
     gt_writers_set_up();
     gt_steps_reset();
-    pthread_atfork(gt_lock, gt_unlock, after_fork_in_child);
+    pthread_atfork(gt_loader_before_fork, gt_loader_after_fork, after_fork_in_child);
 }
 
 // Another library's constructor may reach a probe before ours has run.

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "recorder/definitions.h"
+#include "recorder/loader.h"
 #include "recorder/lock.h"
 #include "recorder/recorder.h"
 #include "recorder/system.h"
@@ -92,7 +93,9 @@ static uint32_t id_of(void *const *addresses, size_t count) {
 uint32_t gt_stack_here(void) {
     int saved_errno = errno;
     void *addresses[TAKEN_COUNT];
+    gt_loader_enter();
     uint32_t id = id_of(addresses, (size_t)backtrace(addresses, TAKEN_COUNT));
+    gt_loader_leave();
     errno = saved_errno;
     return id;
 }

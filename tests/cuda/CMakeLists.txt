@@ -29,6 +29,18 @@ foreach(binding dynamic lazy now)
   endif()
 endforeach()
 
+foreach(binding dynamic linked)
+  add_library(early_${binding} SHARED early_library.c)
+  target_link_libraries(early_${binding} PRIVATE gt_cuda_headers ${CMAKE_DL_LIBS})
+  add_executable(cuda_early_${binding} early_program.c)
+  target_link_libraries(cuda_early_${binding} PRIVATE early_${binding})
+endforeach()
+target_compile_definitions(early_linked PRIVATE LINKED)
+target_link_libraries(early_linked PRIVATE standin)
+
+add_executable(forking_lookups forking_lookups.c)
+target_link_libraries(forking_lookups PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
 add_executable(lookups lookups.c)
 set_target_properties(lookups PROPERTIES ENABLE_EXPORTS ON)
 target_link_libraries(lookups PRIVATE ${CMAKE_DL_LIBS})

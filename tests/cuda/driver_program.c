@@ -18,6 +18,8 @@
 // Long enough that the host is sure to reach its wait first, however loaded the machine.
 #define SLOW_NS UINT64_C(400000000)
 
+enum { HANG_S = 30 };
+
 #define KERNEL(name)                                                                               \
     ".visible .entry " name "(.param .u64 duration) {\n"                                           \
     ".reg .u64 end, now; .reg .pred early;\n"                                                      \
@@ -154,6 +156,17 @@ static void graphs(void) {
     drain(stream);
 }
 
+// The graph exists before any capture of a later round begins, and after it ends.
+static void replays(void) {
+    CUstream stream = new_stream();
+    CUgraphExec replay;
+    CU(cuGraphInstantiateWithFlags, &replay, captured(stream, tick, 5), 0);
+    for (int token = 0; token < 6; token++) {
+        CU(cuGraphLaunch, replay, stream);
+        drain(stream);
+    }
+}
+
 static void events(void) {
     launch(tick, SLOW_NS, NULL);
     CUevent event = event_after(NULL);
@@ -221,6 +234,43 @@ static void forks(void) {
     tokens();
 }
 
+static void *record_forever(void *event) {
+    CU(cuCtxSetCurrent, context);
+    while (DRIVER(cuEventRecord)(event, NULL) == CUDA_SUCCESS)
+        continue;
+    return NULL;
+}
+
+// A child frees what it inherited, as a garbage collector does. The driver only refuses.
+static void forks_while_busy(void) {
+    CUevent event = event_after(NULL);
+    pthread_t recorder;
+    pthread_create(&recorder, NULL, record_forever, event);
+    for (int i = 0; i < 300; i++) {
+        int status;
+        if (fork() == 0) {
+            alarm(HANG_S);
+            DRIVER(cuEventDestroy)(event);
+            _exit(0);
+        }
+        if (wait(&status) < 0 || status)
+            exit(96);
+    }
+    tokens();
+}
+
+static void exit_now(int signal_number) {
+    (void)signal_number;
+    exit(0); // NOLINT(bugprone-signal-handler): unsafe, and common in real programs
+}
+
+static void exits_on_signal(void) {
+    signal(SIGUSR1, exit_now);
+    alarm(HANG_S);
+    tokens();
+    exit(96);
+}
+
 static void killed(void) {
     tokens();
     sleep(2);
@@ -283,11 +333,23 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {SCENARIO(tokens),        SCENARIO(launches),    SCENARIO(graphs),
-                     SCENARIO(events),        SCENARIO(polls),       SCENARIO(copies),
-                     SCENARIO(threads),       SCENARIO(devices),     SCENARIO(forks),
-                     SCENARIO(killed),        SCENARIO(takes_cupti), SCENARIO(leaves_work_running),
-                     SCENARIO(counts_itself), SCENARIO(serves)};
+    } scenarios[] = {SCENARIO(tokens),
+                     SCENARIO(launches),
+                     SCENARIO(graphs),
+                     SCENARIO(replays),
+                     SCENARIO(events),
+                     SCENARIO(polls),
+                     SCENARIO(copies),
+                     SCENARIO(threads),
+                     SCENARIO(devices),
+                     SCENARIO(forks),
+                     SCENARIO(forks_while_busy),
+                     SCENARIO(exits_on_signal),
+                     SCENARIO(killed),
+                     SCENARIO(takes_cupti),
+                     SCENARIO(leaves_work_running),
+                     SCENARIO(counts_itself),
+                     SCENARIO(serves)};
     if (getenv("ATTACH"))
         check(gputally_attach(), __LINE__);
     use_device(0);

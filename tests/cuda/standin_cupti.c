@@ -1,11 +1,15 @@
 // A stand-in for CUPTI, fed by the stand-in driver. STANDIN_FAULT makes it misbehave as the real
-// one has: "zero" times, "dropped" records, an "uncountable" drop, a "busy" or a "future" library.
+// one has: "zero" or "reversed" times, "dropped" records, an "uncountable" drop, a "busy" or a
+// "future" library. With "signal_in_launch" or "signal_in_flush", SIGUSR1 arrives there. With
+// "census" it prints how many launches it was asked to look at.
 #include "base/clock.h"
 #include "standin.h"
 
 #include <cupti.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,13 +27,20 @@ static _Atomic bool callback_is_on, is_enabled;
 static uint8_t *buffer;
 static size_t buffer_bytes, used_bytes, dropped_count;
 static uint64_t last_end_ns;
+static _Atomic unsigned callback_count, record_count;
 
 static bool has_fault(const char *name) {
     const char *fault = getenv("STANDIN_FAULT");
     return fault && strcmp(fault, name) == 0;
 }
 
+__attribute__((destructor)) static void print_census(void) {
+    if (has_fault("census"))
+        printf("%u callbacks, %u records\n", callback_count, record_count);
+}
+
 static void on_call(uint32_t correlation) {
+    callback_count += callback_is_on;
     if (callback_is_on && subscriber)
         subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, 1,
                    &(CUpti_CallbackData){.correlationId = correlation});
@@ -59,6 +70,8 @@ static union record record_of(const struct standin_work *work) {
         FILL_IN(record.kernel, work, offset_ns);
         if (has_fault("zero") && work->correlation == 1)
             record.kernel.start = record.kernel.end = 0;
+        if (has_fault("reversed") && work->correlation == 1)
+            record.kernel.end = record.kernel.start - 1;
     } else if (work->is_fill) {
         record.fill =
             (CUpti_ActivityMemset4){.kind = CUPTI_ACTIVITY_KIND_MEMSET, .bytes = work->size_bytes};
@@ -76,6 +89,9 @@ static void on_work(const struct standin_work *work) {
     if (!is_enabled)
         return;
     pthread_mutex_lock(&lock);
+    record_count++;
+    if (has_fault("signal_in_launch") && work->correlation == 9)
+        raise(SIGUSR1);
     size_t record_limit;
     if (used_bytes + sizeof(union record) > buffer_bytes)
         deliver();
@@ -146,6 +162,8 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+    if (has_fault("signal_in_flush"))
+        raise(SIGUSR1);
     pthread_mutex_lock(&lock);
     if (flag || gt_now_ns() >= last_end_ns)
         deliver();

@@ -15,6 +15,7 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 enum { DEVICE_COUNT = 2, NODE_LIMIT = 32, POOL_SIZE = 512, WORK_NS = 2000, ARENA_BYTES = 1 << 16 };
+enum { SLOW_NS = 100000000 };
 
 struct CUctx_st {
     CUdevice device;
@@ -63,6 +64,7 @@ static _Thread_local CUstream own_stream;
 static const struct standin_tool *tool;
 static char device_memory[ARENA_BYTES], pinned_memory[ARENA_BYTES];
 static bool is_initialised;
+static _Atomic bool is_slow_work_unseen;
 
 // Objects last as long as the process, so tests need not destroy them.
 static void *new_object(size_t size_bytes) {
@@ -177,7 +179,10 @@ static uint64_t busy_until_ns(CUstream stream) {
     return until_ns;
 }
 
+// However late the host comes to ask, it finds slow work unfinished the first time.
 static CUresult readiness(uint64_t ready_ns) {
+    if (atomic_exchange(&is_slow_work_unseen, false))
+        return CUDA_ERROR_NOT_READY;
     return gt_now_ns() < ready_ns ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
@@ -210,6 +215,10 @@ CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
     return SET(phEvent, new_object(sizeof **phEvent));
 }
 
+CUresult cuEventDestroy(CUevent hEvent) {
+    return hEvent ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
     return SET(&hEvent->fires_ns, busy_until_ns(resolved(hStream)));
 }
@@ -237,6 +246,8 @@ static void run(const struct CUgraphNode_st *node, CUstream stream, struct stand
         if (work.start_ns < stream->busy_until_ns)
             work.start_ns = stream->busy_until_ns;
         stream->busy_until_ns = work.end_ns = work.start_ns + WORK_NS + node->duration_ns;
+        if (node->duration_ns >= SLOW_NS)
+            is_slow_work_unseen = true;
         if (tool)
             tool->on_work(&work);
     }

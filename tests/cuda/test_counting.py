@@ -58,6 +58,27 @@ def test_symbol_lookups_are_undisturbed():
     assert "sees CUDA: 0" in plain
 
 
+def test_a_child_forked_during_a_lookup_can_make_its_own():
+    gputally("stat", "--", program("forking_lookups"))
+
+
+def test_a_child_forked_during_a_call_can_free_what_it_inherited(standin):
+    assert counters(stat(program("cuda_now"), "forks_while_busy")) == (40, 40, 10, 10, 10)
+
+
+@pytest.mark.parametrize("words", [[], ["reloads"]], ids=["once", "unloads_the_driver"])
+def test_a_librarys_constructor_is_counted(standin, words):
+    summary = stat(program("cuda_early_dynamic"), *words)
+    assert kernel_counts(summary) == {"early": 3}
+    assert summary["complete"]
+
+
+def test_a_constructor_that_calls_a_linked_driver_is_said_to_be_missed(standin):
+    summary = stat(program("cuda_early_linked"))
+    assert not summary["complete"]
+    assert "constructor" in " ".join(summary["warnings"])
+
+
 @pytest.mark.parametrize("binding", ["now", "lazy", "dynamic"])
 @pytest.mark.parametrize("launcher", [False, True])
 def test_a_program_reads_its_own_counters(driver, binding, launcher):

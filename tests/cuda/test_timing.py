@@ -59,6 +59,27 @@ def test_a_capture_times_its_steps_and_counts_the_run(driver, flags, timed):
     assert (summary["counters"]["dispatches"], summary["gpu"]["timed_dispatches"]) == (40, timed)
 
 
+@pytest.mark.parametrize(("flags", "timed"), [(["--capture", "3-4"], 10), (["--every", "2"], 15)])
+def test_a_graph_outlives_the_start_and_end_of_timing(driver, flags, timed):
+    summary = recorded("replays", flags=flags)
+    assert (summary["counters"]["dispatches"], summary["gpu"]["timed_dispatches"]) == (30, timed)
+
+
+def test_cupti_sees_no_launch_outside_a_capture(standin):
+    command = ["record", "--capture", 2, "--", program("cuda_now"), "tokens"]
+    done = gputally(*command, env={"STANDIN_FAULT": "census"})
+    assert done.stdout == "4 callbacks, 4 records\n"
+
+
+@pytest.mark.parametrize(
+    ("fault", "flags"), [("signal_in_launch", []), ("signal_in_flush", ["--capture", "2"])]
+)
+def test_an_exit_from_a_signal_handler_never_hangs(standin, fault, flags):
+    summary = recorded("exits_on_signal", flags, status=None, env={"STANDIN_FAULT": fault})
+    assert summary["counters"]["dispatches"] == 8
+    assert summary["gpu"]["timed_dispatches"] == (4 if flags else 8) or not summary["complete"]
+
+
 def test_a_program_makes_two_captures_with_no_launcher(driver):
     run(program("cuda_now"), "counts_itself", env={"ATTACH": 1})
     assert report("first.gtally")["gpu"]["timed_dispatches"] == 40
@@ -92,7 +113,9 @@ def test_without_cupti_counts_stay_exact_and_times_unknown(standin, setting, cau
     assert warned(summary, cause)
 
 
-@pytest.mark.parametrize(("fault", "timed"), [("zero", 39), ("dropped", 38), ("uncountable", 40)])
+@pytest.mark.parametrize(
+    ("fault", "timed"), [("zero", 39), ("reversed", 39), ("dropped", 38), ("uncountable", 40)]
+)
 def test_lost_times_make_the_report_incomplete(standin, fault, timed):
     summary = recorded("tokens", status=3, env={"STANDIN_FAULT": fault})
     assert (summary["counters"]["dispatches"], summary["gpu"]["timed_dispatches"]) == (40, timed)

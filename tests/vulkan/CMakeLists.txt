@@ -6,6 +6,11 @@ add_executable(vulkan_scenarios scenario.c scenarios_work.c scenarios_waits.c sc
 target_link_libraries(vulkan_scenarios PRIVATE gt_vk Threads::Threads)
 gt_embed_shader(vulkan_scenarios count_shader count.comp)
 
+add_library(early_vulkan SHARED early_library.c)
+target_link_libraries(early_vulkan PUBLIC gt_vk)
+add_executable(vulkan_early early_program.c)
+target_link_libraries(vulkan_early PRIVATE early_vulkan)
+
 add_library(odd_gpu MODULE odd_gpu.c)
 target_link_libraries(odd_gpu PRIVATE gt_vulkan_headers)
 configure_file(odd_gpu.json ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/odd_gpu.json COPYONLY)

@@ -11,9 +11,11 @@
 //     statistics    pipeline statistics, named as NVIDIA's driver names them
 //     refuses       with `statistics`: no device can be made that enables them
 //     markers       VK_EXT_debug_marker
+//     interrupts    with `discrete`: SIGUSR1 arrives while queries are read
 //     census        prints how many barriers, timestamps and submissions reached it
 #include "base/clock.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -209,6 +211,8 @@ static VkResult GetQueryPoolResults(VkDevice handle, VkQueryPool pool, uint32_t 
     if (!shadow || flags != VK_QUERY_RESULT_64_BIT)
         return BELOW(vkGetQueryPoolResults)(handle, pool, first, count, size_bytes, data, stride,
                                             flags);
+    if (has("interrupts"))
+        raise(SIGUSR1);
     for (uint32_t i = 0; i < count; i++) {
         if (!shadow->stamps[first + i])
             return VK_NOT_READY;

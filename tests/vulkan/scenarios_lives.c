@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { THREAD_COUNT = 4, THREAD_ROUNDS = 25 };
+enum { THREAD_COUNT = 4, THREAD_ROUNDS = 25, HANG_S = 30 };
 
 static void two_devices(struct scene *scene) {
     struct scene other = {0};
@@ -80,6 +80,18 @@ static void leaves_work_running(struct scene *scene) {
     exit(0);
 }
 
+static void exit_now(int signal_number) {
+    (void)signal_number;
+    exit(0); // NOLINT(bugprone-signal-handler): unsafe, and common in real programs
+}
+
+static void exits_on_signal(struct scene *scene) {
+    signal(SIGUSR1, exit_now);
+    alarm(HANG_S);
+    run(scene, one_dispatch(scene, ONCE));
+    exit(1);
+}
+
 // A child comes and goes while its parent's times are still to come.
 static void forks(struct scene *scene) {
     submit_gated(scene, one_dispatch(scene, ONCE), scene->vk.fence, 0);
@@ -134,6 +146,7 @@ const struct scenario life_scenarios[] = {
     {"threads", .run = threads},
     {"leaves", .run = leaves},
     {"leaves_work_running", .run = leaves_work_running},
+    {"exits_on_signal", .run = exits_on_signal},
     {"forks", .run = forks},
     {"leaks_a_fence", .run = leaks_a_fence},
     {"attaches_late", .run = attaches_late},

@@ -34,6 +34,11 @@ def test_work_still_running_at_exit_is_timed(scenario, traits):
     assert summary["gpu"]["timed_dispatches"] == 2
 
 
+def test_an_exit_from_a_signal_handler_never_hangs(scenario):
+    options = {"traits": "discrete,interrupts", "validates": False, "complete": False}
+    assert scenario("exits_on_signal", **options).counts("dispatches") == (1,)
+
+
 @pytest.mark.slow
 def test_memory_stays_flat(scenario):
     # A sanitizer holds freed blocks back.
@@ -97,6 +102,14 @@ def test_attaching_after_the_first_vulkan_call_is_reported():
         "attaches_late",
         env={"LIBRARY": BUILD / "lib/libgputally.so.1"},
     )
+
+
+def test_a_constructor_that_opens_vulkan_is_reported_with_a_fix_that_works():
+    missed = stat(program("vulkan_early"))
+    assert not missed["complete"]
+    assert "through 'env'" in " ".join(missed["warnings"])
+    counted = stat("env", program("vulkan_early"))
+    assert (counted["counters"]["commits"], counted["complete"]) == (1, True)
 
 
 def test_the_layer_can_be_turned_off():

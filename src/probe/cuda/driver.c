@@ -17,7 +17,7 @@ bool gt_cuda_gives_names;
 _Thread_local struct gt_cuda_thread gt_cuda_thread;
 
 static struct gt_loaded driver;
-static _Atomic bool is_hooked, has_started;
+static _Atomic bool is_hooked, has_started, was_initialised;
 
 void *gt_cuda_driver_function(const char *name) {
     EACH_HOOK(entry) {
@@ -134,9 +134,17 @@ static CUresult wrap_result(CUresult result, const char *name, void **function, 
 }
 
 static CUresult initialised(CUresult result) {
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS) {
+        was_initialised = true;
         gt_cuda_driver_start();
+    }
     return result;
+}
+
+// CUDA does not work in a child of a process that has initialised it, and a thread that the child
+// lacks may hold any of the probe's locks. So the child's calls go straight to the driver.
+void gt_cuda_driver_forked(void) {
+    gt_cuda_thread.depth += was_initialised;
 }
 
 GT_CUDA_HOOK(cuInit, (unsigned flags), (flags), initialised(real(flags)))

@@ -41,6 +41,7 @@ bool gt_cuda_driver_is_hooked(void);
 // Call before recording anything. The program's cuInit normally gets there first.
 void gt_cuda_driver_start(void);
 bool gt_cuda_driver_has_started(void);
+void gt_cuda_driver_forked(void);
 
 // Hooks the driver and CUPTI where they have been loaded since the last call.
 void gt_cuda_hook_new_libraries(void);

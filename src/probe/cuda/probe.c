@@ -5,6 +5,7 @@
 #include "probe/cuda/hook.h"
 #include "probe/cuda/nvtx.h"
 #include "probe/cuda/timing.h"
+#include "recorder/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -53,20 +54,38 @@ static int hook_object(struct dl_phdr_info *info, size_t info_bytes, void *conte
     return 0;
 }
 
+static void walk(int (*visit)(struct dl_phdr_info *, size_t, void *), struct scan *scan) {
+    gt_loader_enter();
+    dl_iterate_phdr(visit, scan);
+    gt_loader_leave();
+}
+
 void gt_cuda_hook_new_libraries(void) {
     struct scan scan = {0};
-    dl_iterate_phdr(read_load_count, &scan);
+    walk(read_load_count, &scan);
     if (scan.load_count == scanned_load_count)
         return;
     int saved_errno = errno;
     Dl_info unused;
     dladdr(&scanned_load_count, &unused); // waits for another thread's dlopen to finish relocating
-    dl_iterate_phdr(hook_object, &scan);
+    walk(hook_object, &scan);
     scanned_load_count = scan.load_count;
     // The wrappers keep pointers into these, so a dlclose must not unmap them.
     for (size_t i = 0; i < scan.pin_count; i++)
         dlopen(scan.pins[i], RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     errno = saved_errno;
+}
+
+// Lookups are seen from the start, so only calls into a linked driver can have come before now.
+// With no context, those gave it no work.
+static void note_early_calls(void) {
+    CUcontext context = NULL;
+    if (gt_cuda.current_context(&context) != CUDA_SUCCESS || !context)
+        return;
+    gt_recorder_start();
+    gt_note(GT_NOTE_INCOMPLETE,
+            "a library's constructor called the CUDA driver before gputally was loaded, so any "
+            "work that it gave is not counted; call gputally_attach there first");
 }
 
 static int attach(void) {
@@ -78,17 +97,25 @@ static int attach(void) {
     gt_cuda_hook_new_libraries();
 
     int device_count;
-    if (!gt_cuda_driver_is_hooked() || gt_cuda.device_count(&device_count) != CUDA_SUCCESS ||
-        &gputally_lookup_observer)
+    if (!gt_cuda_driver_is_hooked() || gt_cuda.device_count(&device_count) != CUDA_SUCCESS)
         return 0;
+    if (&gputally_lookup_observer) {
+        note_early_calls();
+        return 0;
+    }
     gt_note(GT_NOTE_INCOMPLETE, "CUDA was in use before gputally attached, so the runtime's calls "
                                 "are not counted; attach before the first CUDA call");
     return -EBUSY;
+}
+
+static void forked(void) {
+    gt_cuda_timing_forked();
+    gt_cuda_driver_forked();
 }
 
 const struct gt_probe gt_cuda_probe = {
     .attach = attach,
     .timing_changed = gt_cuda_timing_changed,
     .flush = gt_cuda_timing_flush,
-    .forked = gt_cuda_timing_forked,
+    .forked = forked,
 };

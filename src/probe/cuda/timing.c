@@ -23,7 +23,7 @@ enum {
 };
 
 // CUPTI is never finalized: that makes the next launch of an existing graph fail.
-static _Atomic enum { UNSTARTED, RUNNING, STOPPED } state;
+static _Atomic enum { UNSTARTED, RUNNING, STOPPED, ABANDONED } state;
 
 // Orders starting, switching, collecting and stopping. CUPTI's callbacks never take it.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -180,8 +180,19 @@ static void stop(void) {
     state = STOPPED;
 }
 
+// The exit came from a signal handler, on a thread that may hold our lock or one of CUPTI's. So
+// only the collector may ask for the last times.
+static void abandon(void) {
+    uint64_t deadline_ns = gt_now_ns() + PATIENCE_NS;
+    while (gt_cuda_buffers_are_out() && gt_now_ns() < deadline_ns)
+        usleep(1000);
+    state = ABANDONED;
+}
+
 static void stop_at_exit(void) {
-    if (state != RUNNING || gt_cuda_thread.depth) // exit may come from a signal handler
+    if (state == RUNNING && gt_cuda_thread.depth)
+        abandon();
+    if (state != RUNNING)
         return;
     enter();
     if (state == RUNNING)
@@ -240,7 +251,7 @@ void gt_cuda_timing_prepare(void) {
 
 void gt_cuda_timing_changed(bool is_on) {
     (void)is_on; // read again under the lock, in case changes race
-    if (gt_cuda_driver_has_started())
+    if (gt_cuda_driver_has_started() && state != ABANDONED)
         follow_recorder(false);
 }
 

@@ -9,6 +9,9 @@ typedef void *(*lookup_function)(void *, const char *);
 // Set by libgputally when it attaches.
 __attribute__((visibility("default"))) void (*_Atomic gputally_lookup_observer)(void);
 
+// From libgputally, which the launcher preloads too.
+extern int gputally_attach(void) __attribute__((weak, visibility("default")));
+
 // The real dlsym finds RTLD_NEXT and RTLD_DEFAULT from its return address, so it must be entered by
 // a jump, which C cannot promise.
 #if defined(__x86_64__)
@@ -47,15 +50,21 @@ __asm__(".pushsection .text\n"
         ".size dlsym, . - dlsym\n"
         ".popsection\n");
 
-lookup_function gt_before_lookup(void);
+lookup_function gt_before_lookup(void *library, const char *name);
 
-__attribute__((used)) lookup_function gt_before_lookup(void) {
+__attribute__((used)) lookup_function gt_before_lookup(void *library, const char *name) {
+    (void)library;
     static _Atomic lookup_function next;
     if (!next) {
         // By way of glibc's own, so that a dlsym which the user preloads stays in the chain.
         lookup_function glibc = (lookup_function)dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
         next = (lookup_function)glibc(RTLD_NEXT, "dlsym");
     }
+    // Other libraries' constructors run before libgputally's, and may start CUDA. Any other lookup
+    // this early may be an allocator's or a sanitizer's, with the C library not yet ready.
+    if (!gputally_lookup_observer && gputally_attach && name && name[0] == 'c' && name[1] == 'u' &&
+        name[2] >= 'A' && name[2] <= 'Z')
+        gputally_attach();
     void (*observer)(void) = gputally_lookup_observer;
     if (observer)
         observer();

@@ -53,6 +53,17 @@ static bool is_too_late(void) {
     return false;
 }
 
+// Under a launcher only a constructor can come first. `env` sets the variables before that runs.
+static void note_lateness(void) {
+    if (gt_recorder_folder())
+        gt_recorder_start();
+    gt_note(GT_NOTE_INCOMPLETE,
+            "Vulkan was in use before gputally attached, so work may be missed; %s",
+            gt_recorder_folder() ? "a library's constructor opened it, so run the program through "
+                                   "'env': gputally record -- env PROGRAM"
+                                 : "attach before the first Vulkan call");
+}
+
 static int attach(void) {
     Dl_info own;
     char library[PATH_MAX], data[PATH_MAX + 32], manifests[PATH_MAX + 64];
@@ -71,7 +82,10 @@ static int attach(void) {
     const char *only_folders = getenv("VK_IMPLICIT_LAYER_PATH"); // replaces the XDG search
     if (!status && only_folders)
         status = put_first("VK_IMPLICIT_LAYER_PATH", manifests, "");
-    return !status && !was_enabled && is_too_late() ? -EBUSY : status;
+    if (status || was_enabled || !is_too_late())
+        return status;
+    note_lateness();
+    return -EBUSY;
 }
 
 static void forked(void) {

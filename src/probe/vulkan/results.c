@@ -15,7 +15,7 @@ static const uint64_t NOT_LANDED = UINT64_MAX;
 // The devices that have had timed work. Take this lock before a device's.
 static pthread_mutex_t watched_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct device *watched;
-static bool is_driver_gone;
+static _Atomic bool is_driver_gone;
 
 static const struct block *landing_of(const struct execution *execution, uint32_t run) {
     return execution->helper ? execution->landings[run]
@@ -148,33 +148,46 @@ void gt_layer_collect_if_overdue(struct device *device, uint64_t now_ns) {
         gt_layer_collect(device);
 }
 
-static bool collect_watched(bool gives_up) {
+// An exit from a signal handler may find the lock held by its own thread.
+static bool lock_before(pthread_mutex_t *lock, uint64_t deadline_ns) {
+    while (pthread_mutex_trylock(lock) != 0) {
+        if (gt_now_ns() >= deadline_ns)
+            return false;
+        usleep(FLUSH_PAUSE_US);
+    }
+    return true;
+}
+
+// Returns whether times may still be due.
+static bool collect_watched(bool gives_up, uint64_t deadline_ns) {
+    if (is_driver_gone || !lock_before(&watched_lock, deadline_ns))
+        return !is_driver_gone;
     bool is_pending = false;
-    pthread_mutex_lock(&watched_lock);
     for (struct device *device = watched; device && !is_driver_gone;
          device = device->next_watched) {
-        pthread_mutex_lock(&device->lock);
-        collect_locked(device, gives_up);
+        if (lock_before(&device->lock, deadline_ns)) {
+            collect_locked(device, gives_up);
+            pthread_mutex_unlock(&device->lock);
+        } else if (gives_up && device->pending_count) {
+            gt_count_loss(GT_LOSS_UNKNOWN_AMOUNT, 1);
+        }
         is_pending |= device->pending_count != 0;
-        pthread_mutex_unlock(&device->lock);
     }
     pthread_mutex_unlock(&watched_lock);
     return is_pending;
 }
 
 void gt_layer_flush(bool may_wait) {
-    uint64_t deadline_ns = gt_now_ns() + FLUSH_LIMIT_NS;
-    while (collect_watched(false) && may_wait && gt_now_ns() < deadline_ns)
+    uint64_t deadline_ns = may_wait ? gt_now_ns() + FLUSH_LIMIT_NS : 0;
+    while (collect_watched(false, deadline_ns) && gt_now_ns() < deadline_ns)
         usleep(FLUSH_PAUSE_US);
 }
 
 // Registered after the driver and the other layers were loaded, so it runs before they shut down.
 static void flush_at_exit(void) {
     gt_layer_flush(true);
-    collect_watched(true);
-    pthread_mutex_lock(&watched_lock);
+    collect_watched(true, gt_now_ns() + FLUSH_LIMIT_NS);
     is_driver_gone = true;
-    pthread_mutex_unlock(&watched_lock);
 }
 
 static void watch(struct device *device) {
