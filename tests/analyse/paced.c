@@ -9,7 +9,7 @@
 extern const unsigned char spin_shader[];
 extern const size_t spin_shader_size;
 
-enum { STEP_COUNT = 12, GROUP_COUNT = 32, CPU_TURNS = 2000, GPU_TURNS = 400000 };
+enum { STEP_COUNT = 12, GROUP_COUNT = 32, CPU_TURNS = 10000, GPU_TURNS = 400000 };
 
 static int run_steps(const struct gt_vk *vk, const struct gt_vk_pipeline *pipeline,
                      VkDescriptorSet set, double pause, struct gt_error *error) {
