@@ -71,7 +71,7 @@ static int show(const struct gt_arguments *arguments, struct gt_inspection *insp
         gt_print_sources(stdout, inspection, folder);
     else
         gt_print_kernels(stdout, inspection);
-    return inspection->is_binary && !inspection->is_complete ? GT_EXIT_INCOMPLETE : GT_EXIT_OK;
+    return inspection->is_complete ? GT_EXIT_OK : GT_EXIT_INCOMPLETE;
 }
 
 static int run(const struct gt_arguments *arguments) {
@@ -102,7 +102,7 @@ const struct gt_command gt_command_kernels = {
     .summary = "Show each kernel's registers, spills, occupancy and hot lines",
     .details = "A BINARY is a cubin, or a fatbin, object, archive, executable or shared library "
                "that holds some. Reading one needs no GPU and no toolkit. The status is 3 where "
-               "only part of it is readable.\n\n"
+               "only part of it is readable, or a trace is incomplete.\n\n"
                "KERNEL is a name as the table shows it, or any part of one. Source lines need "
                "code compiled with -lineinfo, and samples a trace from `gputally record "
                "--hotspots`.",

@@ -204,7 +204,7 @@ static const char *why_figures_are_missing(const struct gt_trace *trace,
 
 static void add_losses(struct gt_inspection *inspection, const struct gt_process *process) {
     for (int kind = 0; kind < GT_LOSS_KIND_COUNT; kind++) {
-        inspection->is_complete &= !process->losses[kind];
+        inspection->is_complete &= !process->losses[kind] || kind == GT_LOSS_SAMPLES;
         if (process->losses[kind] && kind != GT_LOSS_SAMPLES)
             gt_inspection_note(inspection,
                                "the trace lost some records; `gputally report` says which");

@@ -62,7 +62,7 @@ struct gt_known_source { // a source file as it was when it was recorded or comp
 // It owns all its text, so it may outlive the trace. A zeroed one is empty.
 struct gt_inspection {
     bool is_binary;
-    bool is_complete; // false where part of a binary was unreadable, or a trace lost something
+    bool is_complete; // false where part of a binary is unreadable, or more than samples was lost
     bool is_sampled;  // sampling ran, and so disturbed the times
     uint64_t sample_count, lost_sample_count;
     bool may_lack_more_samples;          // something was lost that nobody could count

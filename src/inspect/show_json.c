@@ -168,7 +168,7 @@ void gt_write_kernels_json(FILE *out, const struct gt_inspection *inspection, bo
     struct writer writer = {json, inspection, with_sources, source_folder};
     gt_json_begin_object(json, NULL);
     gt_json_int(json, "schema", SCHEMA);
-    gt_json_bool(json, "complete", inspection->is_complete);
+    gt_json_bool(json, "complete", inspection->is_complete && !inspection->lost_sample_count);
     gt_json_strings(json, "warnings", inspection->notes.items, inspection->notes.count);
     gt_json_bool(json, "sampled", inspection->is_sampled);
     write_samples(&writer, "samples", inspection->sample_count);

@@ -307,7 +307,7 @@ void gt_print_kernels(FILE *out, const struct gt_inspection *inspection) {
     if (inspection->kernels.count)
         print_table(out, inspection, labels);
     else
-        fputs("No kernel ran in this trace; `gputally report` tells what it holds.\n", out);
+        fputs("This trace names no kernel; `gputally report` tells what it holds.\n", out);
     print_flags(out, inspection, labels, GT_FLAG_SPILLS, "Spills");
     print_local_arrays(out, inspection, labels);
     print_flags(out, inspection, labels, GT_FLAG_UNDERFILLS, "Small grids");

@@ -245,7 +245,7 @@ def test_no_output_replaces_a_trace_or_an_input(words, write_profile):
 
 
 @pytest.mark.parametrize("words", ["report", "kernels", "export --format csv -o -"])
-def test_the_default_trace_is_the_one_that_record_writes(words):
+def test_each_reader_takes_the_default_trace_or_says_how_to_make_it(words):
     assert "gputally record" in gputally(*words.split(), status=2).stderr
     gputally("record", "--", *script("repeat 4 [ launch lone_kernel sync ]"))
     assert "lone_kernel" in gputally(*words.split()).stdout
@@ -257,3 +257,11 @@ def test_an_earlier_output_is_replaced(write_profile):
     size = Path("out.json").stat().st_size
     gputally("export", trace, "-o", "out.json", "--steps", "2")
     assert 0 < Path("out.json").stat().st_size < size
+
+
+def test_every_reader_gives_status_3_for_a_trace_that_is_cut_short(write_profile):
+    trace = write_profile("cut.json", {"gemm": 700})
+    trace.write_text(trace.read_text()[:-400])
+    for words in (["report"], ["kernels"], ["diff", trace], ["export", "--format=csv", "-o", "-"]):
+        done = gputally(*words, trace, status=3)
+        assert "cut short" in done.stdout + done.stderr

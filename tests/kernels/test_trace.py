@@ -142,13 +142,14 @@ def test_many_samples_come_in_several_buffers_and_take_little_room(toolkit, insp
 def test_only_a_captures_samples_are_kept_however_it_ends(toolkit, inspect, ending):
     script = f"""context load {toolkit.twin(8)} launch 0 twin sample 0 twin 0 wait 100
         on sample 0 twin 0 wait 3 off sample 0 twin 0 wait 100 on sample 0 twin 0 wait 4 {ending}"""
-    samples = inspect(play(script, "--hotspots", status=None))["samples"]
+    trace = play(script, "--hotspots", status=None)
+    samples = inspect(trace, status=3 if "kill" in ending else 0)["samples"]
     assert samples == 7 or ("kill" in ending and samples == 3)
 
 
 def test_an_overflow_keeps_what_was_read(toolkit, inspect):
     script = f"load {toolkit.twin(8)} launch 0 twin sample 0 twin 0 wait 6 overflow collect"
-    inspection = inspect(play_sampled(script))
+    inspection = inspect(play_sampled(script), status=3)
     assert (inspection["samples"], inspection["lost_samples"]) == (6, None)
     assert not inspection["complete"]
     assert "GPUTALLY_SAMPLE_PERIOD" in " ".join(inspection["warnings"])
