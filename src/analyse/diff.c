@@ -15,6 +15,15 @@ const char *gt_outcome_name(enum gt_outcome outcome) {
     return names[outcome];
 }
 
+const char *gt_kernel_change_word(const struct gt_kernel_change *change) {
+    double added = change->b_count - change->a_count;
+    if (change->a && change->b && added >= 0.5 && change->outcome != GT_OUTCOME_FASTER)
+        return "more";
+    if (change->a && change->b && added <= -0.5 && change->outcome != GT_OUTCOME_SLOWER)
+        return "fewer";
+    return gt_outcome_name(change->outcome);
+}
+
 // A device that is the CPU in disguise is as noisy as the host.
 static bool has_software_device(const struct gt_report *report) {
     GT_EACH (device, &report->main->process->devices) {
@@ -84,9 +93,16 @@ static void add_side(struct gt_diff *diff, struct gt_intern *names, const struct
     }
 }
 
+static bool hides_kernels(const struct gt_report *report) {
+    return !report->kernels.count && report->counters[GT_DISPATCHES] == GT_UNKNOWN;
+}
+
 static void match_kernels(struct gt_diff *diff) {
     struct gt_intern names = {0};
     const struct gt_report *a = diff->a, *b = diff->b;
+    // Beside a source that names no kernels, the other's would all seem added or removed.
+    if ((a->kernels.count && hides_kernels(b)) || (b->kernels.count && hides_kernels(a)))
+        return;
     if (a->kernels.count || b->kernels.count) {
         add_side(diff, &names, a->kernels.items, a->kernels.count, false);
         add_side(diff, &names, b->kernels.items, b->kernels.count, true);
@@ -189,9 +205,11 @@ static char *sum_up(const struct gt_diff *diff) {
         a->main->steps.source == GT_STEPS_RUN && b->main->steps.source == GT_STEPS_RUN
             ? "for the run"
             : "a step";
+    bool has_moved = fmax(diff->speedup, 1 / diff->speedup) > 1 + diff->threshold;
     if (diff->outcome == GT_OUTCOME_SAME)
-        return gt_format("No significant change in time: %s %s, then %s.%s", from.text, unit,
-                         to.text, has_same_counts(diff) ? "" : " The counters did change.");
+        return gt_format("No significant change in time: %s %s, then %s%s.%s", from.text, unit,
+                         to.text, has_moved ? ", but the steps vary too much to tell" : "",
+                         has_same_counts(diff) ? "" : " The counters did change.");
     bool is_faster = diff->outcome == GT_OUTCOME_FASTER;
     return gt_format("B is %.2fx %s: %s %s, %s from %s.",
                      is_faster ? diff->speedup : 1 / diff->speedup, is_faster ? "faster" : "slower",

@@ -39,3 +39,7 @@ void gt_diff_free(struct gt_diff *diff);
 
 // "same", "faster" and so on, as JSON spells them; NULL where unknown.
 const char *gt_outcome_name(enum gt_outcome outcome);
+
+// The outcome's name, or "more" or "fewer" where the kernel's count moved: one that runs more often
+// takes more of a step without being any slower.
+const char *gt_kernel_change_word(const struct gt_kernel_change *change);

@@ -68,10 +68,7 @@ static bool has_changed(const struct gt_kernel_change *change) {
 }
 
 static void add_kernel_row(struct gt_table *table, const struct gt_kernel_change *change) {
-    const char *outcome = change->outcome > GT_OUTCOME_SAME   ? gt_outcome_name(change->outcome)
-                          : change->b_count > change->a_count ? "more"
-                                                              : "fewer";
-    gt_table_add(table, style_of(change->outcome), "%s", outcome);
+    gt_table_add(table, style_of(change->outcome), "%s", gt_kernel_change_word(change));
     gt_table_add(table, GT_PLAIN, "%s", change->short_name);
     gt_table_add(table, GT_PLAIN, "%s", change->a ? gt_show_rate(change->a_count).text : "-");
     gt_table_add(table, GT_PLAIN, "%s", change->b ? gt_show_rate(change->b_count).text : "-");

@@ -358,6 +358,7 @@ static void put_kernel_changes(struct gt_json *json, const struct gt_diff *diff)
         gt_json_string(json, "name", (change->a ? change->a : change->b)->name);
         gt_json_string(json, "short_name", change->short_name);
         gt_json_string(json, "outcome", gt_outcome_name(change->outcome));
+        gt_json_string(json, "change", gt_kernel_change_word(change));
         gt_json_double(json, "a_count_per_step", change->a_count);
         gt_json_double(json, "b_count_per_step", change->b_count);
         gt_json_int(json, "a_step_ns", change->a_ns);

@@ -41,8 +41,13 @@ static void print_counters(FILE *out, const struct gt_report *report) {
     struct gt_table table = GT_TABLE(columns);
     gt_table_add(&table, GT_PLAIN, "total");
     gt_table_add_counters(&table, GT_PLAIN, report->counters);
-    if (has_real_steps(report->main) || summary->apart_dispatches > 0) {
-        gt_table_add(&table, GT_BOLD, has_real_steps(report->main) ? "per step" : "main round");
+    // An excerpt's totals are of the whole run so far.
+    const char *part = has_real_steps(report->main)                          ? "per step"
+                       : report->main->process->is_excerpt && summary->count ? "captured"
+                       : summary->apart_dispatches > 0                       ? "main round"
+                                                                             : NULL;
+    if (part) {
+        gt_table_add(&table, GT_BOLD, "%s", part);
         gt_table_add_counters(&table, GT_BOLD, summary->median);
     }
     if (memcmp(summary->median, summary->worst, sizeof summary->worst) != 0) {
@@ -98,6 +103,8 @@ static void print_times(FILE *out, const struct gt_report *report) {
     char *line = NULL;
     if (!summary->wall_ns.count)
         gt_append(&line, "unknown");
+    else if (has_real_steps(report->main) && summary->wall_ns.count == 1)
+        gt_append(&line, "%s a step", gt_show_time(summary->wall_ns.median).text);
     else if (has_real_steps(report->main))
         gt_append(&line, "%s a step (median), p95 %s", gt_show_time(summary->wall_ns.median).text,
                   gt_show_time(summary->wall_ns.p95).text);

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from harness import gputally, program, record, refusal, report
+from harness import gputally, program, record, refusal, report, shared
+from profiles import Profile, decode
 
 
 def diff(*words, **options):
@@ -33,6 +34,39 @@ def test_a_little_host_noise_is_no_change(write_profile):
     b = write_profile("b.json", {"add": 2, "mul": 2}, host_us=115)
     assert diff(a, b)["outcome"] == "same"
     assert "No significant change" in gputally("diff", a, b).stdout
+
+
+def test_a_large_move_within_the_noise_is_not_passed_off_as_none():
+    def uneven(name, pauses_us):
+        profile = Profile()
+        for pause_us in pauses_us:
+            profile.now += pause_us
+            profile.launch("add")
+            profile.wait()
+        return profile.write(name)
+
+    a, b = uneven("a.json", [500] * 12), uneven("b.json", [500, 2000, 2000] * 4)
+    result = diff(a, b)
+    assert result["outcome"] == "same" and result["speedup"] < 0.5
+    assert "vary too much to tell" in result["summary"]
+    assert "vary" not in diff(a, a)["summary"]
+
+
+def test_a_kernel_that_runs_more_often_is_not_shown_as_slower():
+    a = decode(["norm", "add"], steps=10).write("a.json")
+    b = decode(["norm", "add", "add", "add"], steps=10).write("b.json")
+    assert ["more", "add", "1", "3"] in [
+        line.split()[:4] for line in gputally("diff", a, b).stdout.splitlines()
+    ]
+    changes = {kernel["name"]: kernel["change"] for kernel in diff(b, a)["kernels"]}
+    assert changes == {"add": "fewer", "norm": "same"}
+
+
+def test_kernels_are_not_called_removed_by_a_source_that_names_none(write_profile):
+    a, export = write_profile("a.json", {"gemm": 100}), shared("traces/xctrace/m1-baseline")
+    result = diff(a, export)
+    assert result["b"]["counters"]["dispatches"] is None and result["b"]["counters"]["commits"]
+    assert result["kernels"] == []
 
 
 def test_unrelated_programs_are_called_so(write_profile):

@@ -74,6 +74,13 @@ def test_ranks_each_have_a_row(show):
     assert viewer.column("#processes", 2) == ["30"] * 3
 
 
+def test_a_run_with_no_steps_is_not_spoken_of_in_steps(show):
+    viewer = show("report", shared("traces/kineto/a100_alexnet.json.gz"))
+    expect(viewer(".pace")).to_contain_text("after 12.7 s of start-up")
+    expect(viewer("#operators")).to_contain_text("aten::addmm")
+    assert "a step" not in "".join(viewer("#operators, #waits").all_text_contents())
+
+
 def test_a_diff_names_the_outcome_and_the_kernels(show):
     eager = decode_loop(steps=30).save("eager.gtraw")
     fused = decode_loop(steps=40, kernels=["fused"], step_ns=25_000).save("fused.gtraw")

@@ -1,6 +1,7 @@
 // The smaller tables of a report: processes, ranges, waits, copies and other programs.
 import { card, el } from "./dom.js";
 import { isKnown, shortened, showCount, showDuration, showSize } from "./format.js";
+import { hasSteps } from "./summary.js";
 import { figureColumn, knownColumns, shareColumn, Table, textColumn } from "./table.js";
 
 function nameColumn(title, nameOf) {
@@ -54,17 +55,17 @@ export function processCard({ letter, report }) {
   );
 }
 
-function groupCard(id, noun, groups) {
+function groupCard(id, noun, groups, isByStep) {
   return tableCard(id, `GPU time by ${noun.toLowerCase()}`, groups, [
     nameColumn(noun, (group) => group.name),
     shareColumn(groups),
     figureColumn("Total", (group) => group.total_ns, showDuration),
-    figureColumn("Time a step", (group) => group.step_ns, showDuration),
+    figureColumn("Time a step", (group) => (isByStep ? group.step_ns : null), showDuration),
     figureColumn("Pieces", (group) => group.count, showCount),
   ]);
 }
 
-function waitCard(waits) {
+function waitCard(waits, isByStep) {
   const called = ({ name, caller }) => [
     el("div.name", null, shortened(name ?? "wait", 120)),
     caller && el("div.name.muted", null, shortened(caller, 160)),
@@ -74,7 +75,7 @@ function waitCard(waits) {
     figureColumn("Points", (wait) => wait.count, showCount),
     figureColumn("Stalled", (wait) => wait.stalled_count, showCount),
     figureColumn("Total", (wait) => wait.total_ns, showDuration),
-    figureColumn("Refill a step", (wait) => wait.refill_ns, showDuration),
+    figureColumn(isByStep ? "Refill a step" : "Refill", (wait) => wait.refill_ns, showDuration),
   ]);
 }
 
@@ -97,13 +98,14 @@ function neighbourCard(neighbours) {
 }
 
 export function breakdownCards({ report }) {
+  const isByStep = hasSteps(report);
   return el(
     "div.pair",
     null,
-    groupCard("labels", "Label", report.labels),
-    groupCard("ranges", "Range", report.ranges),
-    groupCard("operators", "Operator", report.operators),
-    waitCard(report.waits),
+    groupCard("labels", "Label", report.labels, isByStep),
+    groupCard("ranges", "Range", report.ranges, isByStep),
+    groupCard("operators", "Operator", report.operators, isByStep),
+    waitCard(report.waits, isByStep),
     otherWorkCard(report.other_work),
     neighbourCard(report.neighbours),
   );

@@ -9,7 +9,15 @@ import {
   spillChip,
   tableOfKernelsCard,
 } from "./kernels.js";
-import { COUNTERS, changeList, profilerNote, splitOfStep, tile, verdictCard } from "./summary.js";
+import {
+  COUNTERS,
+  changeList,
+  hasSteps,
+  profilerNote,
+  splitOfStep,
+  tile,
+  verdictCard,
+} from "./summary.js";
 import { figureColumn, knownColumns, Table, textColumn } from "./table.js";
 
 const OUTCOME_TONES = { faster: "good", removed: "good", slower: "bad", added: "warn" };
@@ -39,7 +47,11 @@ export function diffVerdict(diff, runs) {
   const times = runs.map(({ report }) => report.steps.median.wall_ns);
   const pace = times.some(isKnown) && [
     el("div.headline", null, times.map(showDuration).join(" → ")),
-    el("div.muted", null, "a step (median)"),
+    el(
+      "div.muted",
+      null,
+      runs.some(({ report }) => hasSteps(report)) ? "a step (median)" : "in all",
+    ),
   ];
   const longestNs = Math.max(...runs.map(({ report }) => report.verdict.wall_ns));
   const splits = runs.map((run) => {
@@ -78,15 +90,15 @@ export function kernelChangeCard(diff, runs, views) {
   });
   const difference = ({ a_step_ns: a, b_step_ns: b }) => (isKnown(a) && isKnown(b) ? b - a : null);
   const titled = (change) => kernelTitle(change, change.sides[1] && spillChip(change.sides[1]));
-  const outcomeChip = ({ outcome }) =>
-    el(`span.chip.${OUTCOME_TONES[outcome] ?? ""}`, null, outcome ?? "unknown");
+  const outcomeChip = ({ outcome, change }) =>
+    el(`span.chip.${OUTCOME_TONES[outcome] ?? ""}`, null, change ?? "unknown");
   const timeColumn = (title, side, key) => ({
     ...figureColumn(title, (change) => change[key], showDuration),
     cell: (change) => (change.sides[side] ? showDuration(change[key]) : "–"),
   });
   const columns = knownColumns(changes, [
     textColumn("Kernel", (change) => change.short_name, titled),
-    textColumn("Outcome", (change) => change.outcome, outcomeChip),
+    textColumn("Outcome", ({ change }) => change, outcomeChip),
     figureColumn("Runs in A", (change) => change.a_count_per_step, showCount),
     figureColumn("Runs in B", (change) => change.b_count_per_step, showCount),
     timeColumn("Time in A", 0, "a_step_ns"),

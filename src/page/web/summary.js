@@ -117,10 +117,9 @@ export function verdictCard(headline, summary, pace, ...body) {
 
 export function reportVerdict(run) {
   const { report } = run;
-  const { median, p95 } = report.steps;
-  const caption = hasSteps(report)
-    ? `a step (median) · p95 ${showDuration(p95.wall_ns)}`
-    : "in all";
+  const { median, p95, start_up_ns } = report.steps;
+  const whole = start_up_ns ? `after ${showDuration(start_up_ns)} of start-up` : "in all";
+  const caption = hasSteps(report) ? `a step (median) · p95 ${showDuration(p95.wall_ns)}` : whole;
   const pace = isKnown(median.wall_ns) && [
     el("div.headline", null, showDuration(median.wall_ns)),
     el("div.muted", null, caption),
