@@ -68,6 +68,17 @@ static struct row sum_rows(const struct row *rows, size_t count) {
     return sum;
 }
 
+// Batches hold the time of the passes inside them, so the two are never added.
+static double time_of_rows(const struct row *rows, size_t count, bool *is_nested) {
+    double batches_ns = NAN, rest_ns = NAN;
+    for (size_t i = 0; i < count; i++) {
+        double *sum_ns = rows[i].tally->kind == GT_WORK_BATCH ? &batches_ns : &rest_ns;
+        *sum_ns = sum_known(*sum_ns, rows[i].ranked_ns);
+    }
+    *is_nested = !isnan(batches_ns) && !isnan(rest_ns);
+    return fmax(batches_ns, rest_ns);
+}
+
 // Adds the cells that follow a row's name.
 static void add_figures(struct gt_table *table, struct layout layout, struct row row) {
     enum gt_style style = row.tally ? GT_PLAIN : GT_DIM;
@@ -100,7 +111,8 @@ static double add_top_rows(struct gt_table *table, struct layout layout,
                            const struct gt_tally *tallies, size_t count, size_t top) {
     struct row *rows = rank_rows(layout, tallies, count);
     size_t shown = GT_MIN(count, top);
-    layout.whole_ns = sum_rows(rows, count).ranked_ns;
+    bool is_nested;
+    layout.whole_ns = time_of_rows(rows, count, &is_nested);
     // The whole run's hottest keeps a row, even where it runs only in prefill.
     for (size_t i = shown; shown > 1 && i < count; i++) {
         if (rows[i].tally == tallies) {
@@ -113,7 +125,10 @@ static double add_top_rows(struct gt_table *table, struct layout layout,
         add_row(table, layout, rows[i]);
     if (shown < count) {
         gt_table_add(table, GT_DIM, "%s more", gt_show_count((int64_t)(count - shown)).text);
-        add_figures(table, layout, sum_rows(rows + shown, count - shown));
+        for (size_t i = 1; is_nested && i < table->column_count; i++)
+            gt_table_add(table, GT_DIM, "%s", "");
+        if (!is_nested)
+            add_figures(table, layout, sum_rows(rows + shown, count - shown));
     }
     free(rows);
     return layout.whole_ns;
@@ -135,12 +150,14 @@ static bool ranks_by_step(const struct gt_report *report) {
     return report->main->steps.source != GT_STEPS_RUN && report->main->summary.timed_count;
 }
 
-void gt_print_work(FILE *out, const struct gt_report *report, size_t top) {
-    if (!report->kernels.count && !report->other_work.count)
-        return;
+enum contents { KERNELS_ALONE, KERNELS_AND_OTHER_WORK, OTHER_WORK_ALONE };
+
+static void print_table(FILE *out, const struct gt_report *report, enum contents contents,
+                        size_t top) {
+    bool has_times = contents != KERNELS_ALONE && report->busy_ns != GT_UNKNOWN;
     struct layout layout = {.has_steps = report->main->steps.source != GT_STEPS_RUN,
-                            .has_times = report->busy_ns != GT_UNKNOWN,
-                            .is_by_step = ranks_by_step(report)};
+                            .has_times = has_times,
+                            .is_by_step = has_times && ranks_by_step(report)};
     const char *const titles[] = {"count",
                                   layout.has_times ? "total" : NULL,
                                   layout.has_steps ? "per step" : NULL,
@@ -148,19 +165,30 @@ void gt_print_work(FILE *out, const struct gt_report *report, size_t top) {
                                   layout.is_by_step ? "step time" : NULL,
                                   layout.has_times ? "share" : NULL};
     struct gt_column columns[1 + GT_COUNT_OF(titles)] = {
-        {.title = report->kernels.count ? "kernel" : "work", .shrinks = true}};
+        {.title = contents == OTHER_WORK_ALONE ? "work" : "kernel", .shrinks = true}};
     struct gt_table table = {.columns = columns, .column_count = 1, .indent = 2};
     for (size_t i = 0; i < GT_COUNT_OF(titles); i++)
         if (titles[i])
             columns[table.column_count++] = (struct gt_column)GT_FIGURE(titles[i]);
-    if (report->kernels.count)
-        add_other_work(
-            &table, layout, report,
-            add_top_rows(&table, layout, report->kernels.items, report->kernels.count, top));
-    else
+    if (contents == OTHER_WORK_ALONE) {
         add_top_rows(&table, layout, report->other_work.items, report->other_work.count, top);
+    } else {
+        double kernels_ns =
+            add_top_rows(&table, layout, report->kernels.items, report->kernels.count, top);
+        if (contents == KERNELS_AND_OTHER_WORK)
+            add_other_work(&table, layout, report, kernels_ns);
+    }
     fputc('\n', out);
     gt_table_flush(&table, out);
+}
+
+void gt_print_work(FILE *out, const struct gt_report *report, size_t top) {
+    // On Metal the kernels have the counts, and their encoders and command buffers the times.
+    bool are_apart = report->kernel_ns == GT_UNKNOWN && report->busy_ns != GT_UNKNOWN;
+    if (report->kernels.count)
+        print_table(out, report, are_apart ? KERNELS_ALONE : KERNELS_AND_OTHER_WORK, top);
+    if (report->other_work.count && (are_apart || !report->kernels.count))
+        print_table(out, report, OTHER_WORK_ALONE, top);
 }
 
 struct slice {

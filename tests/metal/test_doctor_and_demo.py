@@ -1,6 +1,7 @@
 """What a Mac's first user runs."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -77,8 +78,12 @@ def test_the_demo_is_recorded():
     titles = [change["title"] for change in summary["verdict"]["changes"]]
     assert titles.count("Speed up layer") <= 1  # an encoder and its buffer are the same time
     table = gputally("report", "trace.gtally").stdout
-    assert "[batch: layer]" in table
-    assert "[layer]" in table
+    shares = dict(re.findall(r"^  \[(.*)\] .* ([\d.]+)%$", table, re.MULTILINE))
+    assert sorted(shares) == ["batch: layer", "batch: sample", "layer", "sample"]
+    assert float(shares["batch: layer"]) + float(shares["batch: sample"]) == pytest.approx(
+        100, 0.01
+    )
+    assert re.search(r"^  mat_vec +40 +4$", table, re.MULTILINE)
 
 
 def test_the_demo_says_why_it_cannot_run():
