@@ -18,7 +18,7 @@
 // Long enough that the host is sure to reach its wait first, however loaded the machine.
 #define SLOW_NS UINT64_C(400000000)
 
-enum { HANG_S = 30 };
+enum { HANG_S = 30, CROWD = 64 };
 
 #define KERNEL(name)                                                                               \
     ".visible .entry " name "(.param .u64 duration) {\n"                                           \
@@ -211,12 +211,38 @@ static void *work_on_own_stream(void *unused) {
     return unused;
 }
 
-static void threads(void) {
-    pthread_t workers[8];
-    for (int i = 0; i < 8; i++)
-        pthread_create(&workers[i], NULL, work_on_own_stream, NULL);
-    for (int i = 0; i < 8; i++)
+static void on_threads(int count, void *(*work)(void *)) {
+    pthread_t workers[CROWD];
+    for (int i = 0; i < count; i++)
+        pthread_create(&workers[i], NULL, work, NULL);
+    for (int i = 0; i < count; i++)
         pthread_join(workers[i], NULL);
+}
+
+static void threads(void) {
+    on_threads(8, work_on_own_stream);
+}
+
+static void *use_everything(void *unused) {
+    CU(cuCtxSetCurrent, context);
+    CUstream stream = new_stream();
+    CUgraphExec replay;
+    CU(cuGraphInstantiateWithFlags, &replay, captured(stream, tick, 2), 0);
+    for (int i = 0; i < 10; i++) {
+        nvtxRangePushA("token");
+        launch(tock, 0, stream);
+        CU(cuGraphLaunch, replay, stream);
+        CUevent event = event_after(stream);
+        CU(cuEventSynchronize, event);
+        CU(cuEventDestroy, event);
+        nvtxRangePop();
+    }
+    return unused;
+}
+
+static void crowd(void) {
+    nvtxMarkA("start"); // NVTX sets itself up with no lock that a sanitizer can see
+    on_threads(CROWD, use_everything);
 }
 
 static void devices(void) {
@@ -333,23 +359,15 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {SCENARIO(tokens),
-                     SCENARIO(launches),
-                     SCENARIO(graphs),
-                     SCENARIO(replays),
-                     SCENARIO(events),
-                     SCENARIO(polls),
-                     SCENARIO(copies),
-                     SCENARIO(threads),
-                     SCENARIO(devices),
-                     SCENARIO(forks),
-                     SCENARIO(forks_while_busy),
-                     SCENARIO(exits_on_signal),
-                     SCENARIO(killed),
-                     SCENARIO(takes_cupti),
-                     SCENARIO(leaves_work_running),
-                     SCENARIO(counts_itself),
-                     SCENARIO(serves)};
+    } scenarios[] = {SCENARIO(tokens),          SCENARIO(launches),
+                     SCENARIO(graphs),          SCENARIO(replays),
+                     SCENARIO(events),          SCENARIO(polls),
+                     SCENARIO(copies),          SCENARIO(threads),
+                     SCENARIO(crowd),           SCENARIO(devices),
+                     SCENARIO(forks),           SCENARIO(forks_while_busy),
+                     SCENARIO(exits_on_signal), SCENARIO(killed),
+                     SCENARIO(takes_cupti),     SCENARIO(leaves_work_running),
+                     SCENARIO(counts_itself),   SCENARIO(serves)};
     if (getenv("ATTACH"))
         check(gputally_attach(), __LINE__);
     use_device(0);

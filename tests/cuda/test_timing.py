@@ -65,6 +65,13 @@ def test_a_graph_outlives_the_start_and_end_of_timing(driver, flags, timed):
     assert (summary["counters"]["dispatches"], summary["gpu"]["timed_dispatches"]) == (30, timed)
 
 
+def test_switching_while_64_threads_launch_leaves_no_time_owed(standin):
+    for _ in range(10):
+        summary = recorded("crowd", flags=["--every", "3", "--step-marker", "token"])
+        assert summary["complete"]
+        assert (summary["counters"]["commits"], summary["counters"]["wait_points"]) == (1280, 640)
+
+
 def test_cupti_sees_no_launch_outside_a_capture(standin):
     command = ["record", "--capture", 2, "--", program("cuda_now"), "tokens"]
     done = gputally(*command, env={"STANDIN_FAULT": "census"})

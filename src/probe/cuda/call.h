@@ -4,10 +4,12 @@
 #include "probe/cuda/hook.h"
 #include "probe/cuda/links.h"
 #include "probe/cuda/queues.h"
+#include "probe/cuda/timing.h"
 
 // Call just before the driver.
 static inline void gt_cuda_call_begin(struct gt_cuda_thread *thread) {
     thread->correlation = 0;
+    thread->switch_count = gt_cuda_switch_count;
     thread->start_ns = gt_wants(GT_WANT_TIMES) ? gt_now_ns() : 0;
 }
 
@@ -21,7 +23,9 @@ static inline struct gt_rec_call gt_cuda_call_end(struct gt_cuda_thread *thread,
     if (call.time_ns) {
         call.duration_ns = gt_now_ns() - call.time_ns;
         call.link = gt_cuda_link(thread->correlation);
-        call.flags = GT_CALL_HOST_TIMED | (call.link ? GT_CALL_GPU_TIMED : 0);
+        // Where another thread switched CUPTI during the call, a time may or may not come.
+        bool is_due = call.link && thread->switch_count == gt_cuda_switch_count;
+        call.flags = GT_CALL_HOST_TIMED | (is_due ? GT_CALL_GPU_TIMED : 0);
     }
     call.name = gt_cuda_hook_name(hook);
     call.queue = thread->work_queue = gt_cuda_queue_of_stream(stream);

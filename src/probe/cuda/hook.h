@@ -20,10 +20,11 @@ struct gt_cuda_thread {
     // Above zero inside a wrapper, or while the probe calls CUPTI: driver calls made then are not
     // the program's.
     unsigned depth;
-    uint32_t correlation; // CUPTI's number for the call in progress, or 0
-    uint64_t start_ns;    // of the call in progress, or 0 where it is not timed
-    uint64_t work_serial; // names the thread's latest work; unique in the process
-    uint32_t work_queue;  // where that went
+    uint32_t correlation;  // CUPTI's number for the call in progress, or 0
+    uint64_t start_ns;     // of the call in progress, or 0 where it is not timed
+    uint64_t work_serial;  // names the thread's latest work; unique in the process
+    uint32_t work_queue;   // where that went
+    unsigned switch_count; // gt_cuda_switch_count as the call in progress began
     bool work_was_awaited;
 };
 

@@ -25,6 +25,8 @@ enum {
 // CUPTI is never finalized: that makes the next launch of an existing graph fail.
 static _Atomic enum { UNSTARTED, RUNNING, STOPPED, ABANDONED } state;
 
+_Atomic unsigned gt_cuda_switch_count;
+
 // Orders starting, switching, collecting and stopping. CUPTI's callbacks never take it.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_timing;
@@ -117,6 +119,7 @@ static bool switch_records(bool is_on) {
     static const CUpti_ActivityKind transfers[] = {
         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
     CUptiResult (*set)(CUpti_ActivityKind) = is_on ? gt_cupti.enable : gt_cupti.disable;
+    gt_cuda_switch_count++;
     CUptiResult result = set(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     if (is_on && !gt_cupti_agrees(result))
         return false;

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+// Goes up just before CUPTI's records are switched on or off.
+extern _Atomic unsigned gt_cuda_switch_count;
+
 // The program has started CUDA.
 void gt_cuda_timing_prepare(void);
 
