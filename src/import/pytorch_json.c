@@ -31,6 +31,7 @@ struct parser {
     struct gt_pytorch_event event;
 
     unsigned hints;
+    int list_count; // of events; more than one where traces were joined with `cat`
     bool has_events, has_phases, events_are_closed, is_too_deep, has_token;
     struct search search;
     uint64_t first_fault_offset;
@@ -185,6 +186,7 @@ static int on_array(void *context) {
     enum gt_pytorch_place named = place_named(parser);
     if (parser->place == GT_IN_DOCUMENT || named == GT_IN_EVENTS) {
         parser->has_events = true;
+        parser->list_count++;
         parser->events_are_closed = false;
         return enter(parser, GT_IN_EVENTS);
     }
@@ -295,7 +297,9 @@ static size_t search_for_event(struct parser *parser, const unsigned char *data,
         for (size_t i = 0; i < GT_COUNT_OF(starts); i++) {
             if (just_passed(search, starts[i].sign)) {
                 end_search(parser);
+                int list_count = parser->list_count; // an opening's list is not the file's
                 start_parsing(parser, starts[i].opening);
+                parser->list_count = list_count;
                 return at + 1;
             }
         }
@@ -348,8 +352,12 @@ static int parse_blocks(struct parser *parser, struct gt_input *input, struct gt
 
 static int check_kind(const struct parser *parser, const char *name, struct gt_error *error) {
     bool is_cut_short = parser->yajl && parser->depth;
-    if ((parser->hints & (GT_HINT_PYTORCH | GT_HINT_EXPORT)) == GT_HINT_PYTORCH &&
-        (parser->has_events || is_cut_short))
+    bool is_pytorch = (parser->hints & (GT_HINT_PYTORCH | GT_HINT_EXPORT)) == GT_HINT_PYTORCH;
+    if (is_pytorch && parser->list_count > 1)
+        return gt_fail(error, EINVAL,
+                       "%s holds %d traces, one after another; give each as a file of its own",
+                       name, parser->list_count);
+    if (is_pytorch && (parser->has_events || is_cut_short))
         return 0;
     const char *kind = gt_pytorch_describe_hints(parser->hints);
     if (kind)

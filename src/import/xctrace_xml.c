@@ -345,7 +345,12 @@ static int note_damage(const struct parser *parser, const struct gt_input *input
                        "%s is XML that is cut short or damaged before any table (%s); export it "
                        "again",
                        parser->name, fault);
-    if (input->size_bytes)
+    if (XML_GetErrorCode(parser->expat) == XML_ERROR_JUNK_AFTER_DOC_ELEMENT)
+        gt_trace_note(parser->export->trace, GT_NOTE_INCOMPLETE,
+                      "%s goes on after its export ends at line %lu, and the rest is not read; "
+                      "give each export a file of its own",
+                      parser->name, line);
+    else if (input->size_bytes)
         gt_trace_note(parser->export->trace, GT_NOTE_INCOMPLETE,
                       "%s is damaged at line %lu (%s), so it gives only the rows before that; "
                       "export it again",

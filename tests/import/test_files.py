@@ -162,3 +162,8 @@ def test_input_past_a_limit_is_refused(kind):
     make, words = HOSTILE[kind]
     Path("input").write_bytes(make())
     assert words in refusal("report", "input")
+
+
+def test_traces_that_were_joined_are_not_read_as_one():
+    Path("ranks.json.gz").write_bytes(gzip.compress(TEXT.encode()) * 2)
+    assert "holds 2 traces" in refusal("report", "ranks.json.gz")

@@ -146,6 +146,11 @@ def test_tables_may_come_in_one_file_or_many_or_twice():
     assert figures(folder(tables(GPU), contents(GPU), tables(ENCODERS, GPU))) == (2, 280)
 
 
+def test_exports_that_were_appended_to_one_file_are_said_to_be():
+    Path("all.xml").write_text(tables(ENCODERS) + tables(GPU))
+    assert "a file of its own" in " ".join(report("all.xml", status=3)["warnings"])
+
+
 def test_a_submission_with_no_gpu_row_is_a_commit():
     assert figures(folder(tables(GPU, ENCODERS, SUBMISSIONS))) == (3, 280)
 
