@@ -149,9 +149,12 @@ static void fold_into_groups(struct gt_report *report, enum gt_group_kind kind,
             group->total_ns == GT_UNKNOWN ? NAN : (double)group->total_ns / (double)all.total_ns;
         group->step_share += sums[text].steps_ns / all.steps_ns;
     }
-    GT_EACH (group, &report->groups[kind])
+    GT_EACH (group, &report->groups[kind]) {
+        if (group->total_ns == GT_UNKNOWN)
+            group->step_share = NAN;
         group->step_ns = gt_whole_ns(group->step_share * all.steps_ns /
                                      (double)report->main->summary.timed_count);
+    }
     GT_SORT(&report->groups[kind], compare_groups);
     gt_intern_free(&names);
     free(namesakes);

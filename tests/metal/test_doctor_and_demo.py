@@ -75,6 +75,10 @@ def test_the_demo_is_recorded():
         **dict.fromkeys(["embed", "argmax"], 10),
         **dict.fromkeys(["rms_norm", "mat_vec", "add_silu"], 40),
     }
+    assert {(label["name"], label["step_ns"]) for label in summary["labels"]} == {
+        ("layer", None),
+        ("sample", None),
+    }
     titles = [change["title"] for change in summary["verdict"]["changes"]]
     assert titles.count("Speed up layer") <= 1  # an encoder and its buffer are the same time
     table = gputally("report", "trace.gtally").stdout

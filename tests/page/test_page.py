@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from export.scripted import HOSTILE_NAMES, Script, decode_loop, hostile_trace
-from harness import report, shared
+from harness import program, record, report, shared
 from page.browsing import expect
 
 
@@ -166,3 +166,10 @@ def test_the_theme_follows_the_system_until_it_is_switched(show):
     assert max(shades()) < 50
     viewer(".masthead button").click()
     assert min(shades()) > 200
+
+
+def test_steps_that_were_not_timed_do_not_pass_for_idle_ones(show):
+    words = ["repeat", "12", "[", "step", "launch", "a", "sync", "]"]
+    viewer = show("report", record(program("scripted"), *words, flags=["--every", "4"]))
+    expect(viewer(".tile").last).to_contain_text("while timed")
+    expect(viewer("main")).to_contain_text("the rest, or not timed")

@@ -36,7 +36,7 @@ function stepCard(runs, timeline) {
     run.letter && runHeading(run),
     new StepChart(run, ceilings[i], timeline).element,
   ];
-  return card("steps", "Time per step", chartLegend(), charted.map(chart));
+  return card("steps", "Time per step", chartLegend(charted), charted.map(chart));
 }
 
 function colophon(kind) {

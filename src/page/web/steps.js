@@ -37,10 +37,11 @@ export function chartCeilings(runs) {
   return ceilings.map((ceiling) => (ceiling * MOST_FLATTENING < highest ? ceiling : highest));
 }
 
-export function chartLegend() {
+export function chartLegend(runs) {
+  const hasUntimed = runs.some((run) => run.bars.some((bar) => !isKnown(bar.busy_ns)));
   return colourKey({
     "part-busy": "GPU busy",
-    "bar-rest": "rest of the step",
+    "bar-rest": hasUntimed ? "the rest, or not timed" : "rest of the step",
     "bar-apart": "set apart",
   });
 }

@@ -146,20 +146,21 @@ export function tile(title, meaning, figure, caption) {
 
 export function counterTiles({ report }) {
   const { median, worst } = report.steps;
-  const figureTile = (title, meaning, show, perStep, total, most) => {
+  const figureTile = (title, meaning, show, perStep, total, most, span = "in all") => {
     if (!hasSteps(report) || !isKnown(perStep)) {
-      return tile(title, meaning, el("b", null, show(total)), isKnown(total) ? "in all" : "");
+      return tile(title, meaning, el("b", null, show(total)), isKnown(total) ? span : "");
     }
-    const caption = `${show(total)} in all${most > perStep ? ` · worst ${show(most)}` : ""}`;
+    const caption = `${show(total)} ${span}${most > perStep ? ` · worst ${show(most)}` : ""}`;
     return tile(title, meaning, [el("b", null, show(perStep)), " a step"], caption);
   };
   const busy = "Time in which the GPU runs any work";
+  const span = report.steps.untimed_wall.count ? "while timed" : "in all";
   return el(
     "section.tiles",
     { id: "counters", "aria-label": "Counters" },
     COUNTERS.map(([key, title, meaning]) =>
       figureTile(title, meaning, showCount, median[key], report.counters[key], worst[key]),
     ),
-    figureTile("GPU busy", busy, showDuration, median.busy_ns, report.gpu.busy_ns),
+    figureTile("GPU busy", busy, showDuration, median.busy_ns, report.gpu.busy_ns, null, span),
   );
 }
