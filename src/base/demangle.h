@@ -1,4 +1,4 @@
-// C++ names as people read them. Each returns a new string; a plain name comes back unchanged.
+// C++ and Rust names as people read them. Each returns a new string; a plain name is unchanged.
 #pragma once
 
 // The whole signature.

@@ -71,6 +71,9 @@ TEST(numbers_are_read_whole_or_not_at_all) {
 TEST(bare_names_drop_types_and_templates) {
     assert_made(gt_demangle("_Z4tickPf"), "tick(float*)");
     assert_made(gt_demangle_bare("_ZN2at12_GLOBAL__N_14fillILi4EEEvPf"), "at::fill");
+    assert_made(gt_demangle_bare("_ZN50_$LT$D$u20$as$u20$wgpu_hal..dynamic..DynDevice$GT$4wait"
+                                 "17hfcab16f3957d76e9E"),
+                "<D as wgpu_hal::dynamic::DynDevice>::wait");
     assert_made(gt_demangle_bare("soft max (f32)"), "soft max (f32)");
 }
 
