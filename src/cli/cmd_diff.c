@@ -38,6 +38,18 @@ static int show(const struct gt_reporting *reporting, const struct gt_diff *diff
     return diff->a->is_complete && diff->b->is_complete ? GT_EXIT_OK : GT_EXIT_INCOMPLETE;
 }
 
+// The first --pid is A's and the last B's, so one alone serves both.
+static bool choose_process_of_a(const struct gt_arguments *arguments, struct gt_reporting *of_a) {
+    struct gt_arguments first = *arguments;
+    for (first.options.count = 0;
+         first.options.count < arguments->options.count && !gt_option(&first, "pid");)
+        first.options.count++;
+    uint64_t pid = 0;
+    bool is_good = gt_option_count(&first, "pid", 1, INT64_MAX, &pid);
+    of_a->load.pid = (int64_t)pid;
+    return is_good;
+}
+
 static int run(const struct gt_arguments *arguments) {
     char *const *paths = arguments->operands.items;
     struct gt_reporting reporting;
@@ -45,13 +57,16 @@ static int run(const struct gt_arguments *arguments) {
         return gt_usage_error(arguments, "diff takes two traces, the earlier one first");
     if (!gt_reporting_parse(arguments, &reporting))
         return GT_EXIT_BAD_INPUT;
+    struct gt_reporting of_a = reporting;
+    if (!choose_process_of_a(arguments, &of_a))
+        return GT_EXIT_BAD_INPUT;
     if (gt_bench_is_results(paths[0]) || gt_bench_is_results(paths[1]))
         return compare_benchmarks(arguments, &reporting);
 
     struct gt_report *a = NULL, *b = NULL;
     struct gt_error error;
     int status;
-    if (gt_reporting_load(&reporting, &paths[0], 1, &a, &error) ||
+    if (gt_reporting_load(&of_a, &paths[0], 1, &a, &error) ||
         gt_reporting_load(&reporting, &paths[1], 1, &b, &error)) {
         status = gt_input_error(&error);
     } else {
@@ -75,6 +90,10 @@ const struct gt_command gt_command_diff = {
         "between steps and the usual difference between two runs of one program.\n\n"
         "The status is 0 whichever run is faster (`check` is the gate), and 3 where a trace is\n"
         "incomplete.",
-    .options = (const struct gt_option[]){GT_REPORTING_OPTIONS, {0}},
+    .options =
+        (const struct gt_option[]){
+            GT_REPORTING_OPTIONS,
+            {"pid", 0, "PID", "cover only this process; give it twice for A's and B's"},
+            {0}},
     .run = run,
 };

@@ -169,6 +169,13 @@ def test_an_unclear_target_lists_the_candidates():
     assert [other["pid"] for other in summary["neighbours"]] == [7, None]
 
 
+def test_a_diff_can_choose_each_exports_program():
+    path = folder(tables(GPU))
+    result = json.loads(gputally("diff", path, path, "--json", "--pid", 420, "--pid", 7).stdout)
+    assert [result[side]["gpu"]["busy_ns"] for side in "ab"] == [400, 280]
+    assert "--pid takes" in gputally("diff", path, path, "--pid=x", "--pid=7", status=2).stderr
+
+
 def test_shader_and_spill_tables_name_kernels():
     path = folder(tables(GPU, ENCODERS, SHADERS, SPILLS))
     summary = report(path)
