@@ -52,6 +52,7 @@ const struct gt_definition *gt_definition_keep(enum gt_record_type type, const v
     if (bytes)
         memcpy(kept->fields + field_count, bytes, size_bytes);
     kept_bytes += total_bytes;
+    atomic_signal_fence(memory_order_release); // a forked child must find it whole
     *kept_end = kept;
     kept_end = &kept->next;
     return kept;
@@ -73,6 +74,8 @@ void gt_definitions_finish_file(void) {
 
 void gt_definitions_forked(void) {
     gt_stream_abandon(&stream);
+    while (*kept_end)
+        kept_end = &(*kept_end)->next;
     memset(clocks, 0, sizeof clocks);
 }
 

@@ -140,10 +140,11 @@ bool gt_stream_renew(struct gt_stream *stream, size_t size_bytes, uint64_t tid,
     chunk->tid = tid;
     atomic_signal_fence(memory_order_release); // a kill must not leave the magic with no size
     chunk->magic = GT_CHUNK_MAGIC;
+    stream->size_bytes = size_bytes;
+    atomic_signal_fence(memory_order_release); // a forked child unmaps by these two
     stream->chunk = chunk;
     stream->at = (uint8_t *)(chunk + 1);
     stream->end = (uint8_t *)chunk + size_bytes;
-    stream->size_bytes = size_bytes;
     stream->offset = current.size_bytes - size_bytes;
     stream->generation = gt_file_generation;
     memset(&stream->codec, 0, sizeof stream->codec);
@@ -168,8 +169,9 @@ void gt_stream_finish(struct gt_stream *stream) {
 }
 
 void gt_stream_abandon(struct gt_stream *stream) {
-    if (stream->chunk)
-        munmap(stream->chunk, stream->size_bytes);
-    stream->chunk = NULL;
+    struct gt_chunk *chunk = stream->chunk;
+    stream->chunk = NULL; // first, or a forked child might unmap whatever takes its place
     stream->at = stream->end = NULL;
+    if (chunk)
+        munmap(chunk, stream->size_bytes);
 }

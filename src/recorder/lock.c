@@ -1,5 +1,7 @@
 #include "recorder/lock.h"
 
+#include "recorder/fork_gate.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -21,6 +23,7 @@ void gt_lock(void) {
         sigdelset(&deferred, faults[i]); // blocked, these kill and the program's handler never runs
     pthread_sigmask(SIG_BLOCK, &deferred, &before.mask);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before.cancel_state);
+    gt_fork_gate_enter();
     pthread_mutex_lock(&mutex);
     holder = before;
 }
@@ -28,7 +31,12 @@ void gt_lock(void) {
 void gt_unlock(void) {
     struct thread_state before = holder;
     pthread_mutex_unlock(&mutex);
+    gt_fork_gate_leave();
     pthread_setcancelstate(before.cancel_state, &before.cancel_state);
     pthread_sigmask(SIG_SETMASK, &before.mask, NULL);
     errno = before.error;
+}
+
+void gt_lock_forked(void) {
+    pthread_mutex_init(&mutex, NULL);
 }

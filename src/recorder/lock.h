@@ -6,3 +6,6 @@
 // many programs call exit or fork from a handler, and both come back here.
 void gt_lock(void);
 void gt_unlock(void);
+
+// A thread that the child lacks may have held it; see fork_gate.h.
+void gt_lock_forked(void);

@@ -4,8 +4,8 @@
 #include "recorder/capture.h"
 #include "recorder/config.h"
 #include "recorder/definitions.h"
+#include "recorder/fork_gate.h"
 #include "recorder/live.h"
-#include "recorder/loader.h"
 #include "recorder/lock.h"
 #include "recorder/notes.h"
 #include "recorder/own_trace.h"
@@ -20,6 +20,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 _Atomic bool gt_process_attached;
 
@@ -28,10 +29,11 @@ static bool has_exit_hook, is_forked_child;
 static char own_trace[PATH_MAX];
 static int attach_result;
 
-// The lock is held across fork, so the child finds every table whole. The turn cannot be, since its
-// holder calls the probes, which have fork handlers of their own; all that it guards is reset.
+// A thread that the child lacks may have had the turn, so all that the turn guards is reset.
 static void after_fork_in_child(void) {
-    gt_loader_forked();
+    gt_fork_gate_forked();
+    gt_lock_forked();
+    gt_lock();
     gt_writers_forked();
     gt_definitions_forked();
     gt_file_close();
@@ -52,7 +54,7 @@ static void set_up_once(void) {
     gt_config_read();
     gt_writers_set_up();
     gt_steps_reset();
-    pthread_atfork(gt_loader_before_fork, gt_loader_after_fork, after_fork_in_child);
+    pthread_atfork(gt_fork_gate_close, gt_fork_gate_open, after_fork_in_child);
 }
 
 // Another library's constructor may reach a probe before ours has run.
@@ -87,7 +89,8 @@ __attribute__((constructor)) static void load(void) {
 
 // Chunks stay mapped, so what other exit handlers do after this is still recorded.
 static void end_process(void) {
-    if (!has_started)
+    // A child may get here before its fork handler has run, or with none, as after vfork.
+    if (!has_started || (gt_live()->pid && gt_live()->pid != (uint32_t)getpid()))
         return;
     bool has_turn = gt_turn_take_soon();
     if (has_turn) {

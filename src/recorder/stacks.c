@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "recorder/definitions.h"
-#include "recorder/loader.h"
+#include "recorder/fork_gate.h"
 #include "recorder/lock.h"
 #include "recorder/recorder.h"
 #include "recorder/system.h"
@@ -35,7 +35,9 @@ static bool is_ours(const char *path) {
 static size_t describe(void *const *addresses, size_t count, struct gt_rec_frame *frames) {
     size_t frame_count = 0;
     for (size_t i = 0; i < count && frame_count < FRAME_COUNT; i++) {
+        gt_fork_gate_enter();
         struct gt_code_place place = gt_system_code_place(addresses[i]);
+        gt_fork_gate_leave();
         if (!place.path)
             continue; // code made at run time
         if (is_ours(place.path)) {
@@ -93,9 +95,10 @@ static uint32_t id_of(void *const *addresses, size_t count) {
 uint32_t gt_stack_here(void) {
     int saved_errno = errno;
     void *addresses[TAKEN_COUNT];
-    gt_loader_enter();
-    uint32_t id = id_of(addresses, (size_t)backtrace(addresses, TAKEN_COUNT));
-    gt_loader_leave();
+    gt_fork_gate_enter();
+    size_t count = (size_t)backtrace(addresses, TAKEN_COUNT);
+    gt_fork_gate_leave();
+    uint32_t id = id_of(addresses, count);
     errno = saved_errno;
     return id;
 }

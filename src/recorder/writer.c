@@ -67,6 +67,7 @@ static struct gt_writer *begin_thread(void) {
         writer->next = writers;
         if (writers)
             writers->link = &writer->next;
+        atomic_signal_fence(memory_order_release); // a forked child follows `next`
         writers = writer;
         writer_count++;
     } else {
@@ -171,9 +172,14 @@ void gt_writers_forked(void) {
         next = writer->next;
         gt_stream_abandon(&writer->stream);
         if (writer != own)
-            forget(writer);
+            free(writer);
     }
-    if (own)
+    writers = own;
+    writer_count = own != NULL;
+    if (own) {
         own->tid = gt_system_thread_id();
+        own->link = &writers;
+        own->next = NULL;
+    }
     gt_epoch_bump();
 }

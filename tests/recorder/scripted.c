@@ -3,7 +3,7 @@
 //     scripted repeat 16 [ launch matmul launch softmax sync ] fork [ launch copy _exit ]
 //
 // `words` below lists what a script can say. A block in brackets follows repeat N, threads N,
-// thread and fork.
+// fork and before_fork.
 #include "gputally.h"
 #include "recorder/recorder.h"
 #include "scripted_probe.h"
@@ -63,6 +63,18 @@ static void run_child(char **script) {
     int status;
     if (child < 0 || waitpid(child, &status, 0) != child || status)
         abort();
+}
+
+static char **script_before_fork;
+
+static void prepare_to_fork(void) {
+    if (script_before_fork)
+        run(script_before_fork);
+}
+
+// Ahead of the recorder's, as a linked library's is, so its handler runs after the recorder's.
+__attribute__((constructor(101))) static void handle_forks(void) {
+    pthread_atfork(prepare_to_fork, NULL, NULL);
 }
 
 static void print_counters(void) {
@@ -155,6 +167,7 @@ static void checked(int result) {
     WORD(repeat, 2, repeat(number(argument[0]), argument + 2))                                     \
     WORD(threads, 2, run_threads(number(argument[0]), argument + 2))                               \
     WORD(fork, 1, run_child(argument + 1))                                                         \
+    WORD(before_fork, 1, script_before_fork = argument + 1)                                        \
     WORD(exec, 0, checked(execvp(argument[0], argument)))                                          \
     WORD(_exit, 0, _exit(0))                                                                       \
     WORD(alarm_us, 1, exit_after_us(number(argument[0])))                                          \

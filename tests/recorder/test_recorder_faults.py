@@ -67,6 +67,15 @@ def test_forks_among_busy_threads_never_hang():
     assert len(recordings[0].kernels()) == 4000
 
 
+@needs_linux("order of constructors")
+@pytest.mark.parametrize("work", ["launch a sync", "threads 1 [ launch a sync ]"])
+def test_a_fork_handler_may_use_the_gpu_or_wait_for_a_thread_that_does(work):
+    script = f"launch a before_fork [ {work} ] fork [ launch b ]"
+    before = (tool("timeout"), "-s", "KILL", 30)
+    _, (parent, child) = play_recorded(script, before=before, count_only=1)
+    assert (parent.kernels(), child.kernels()) == (["a", "a"], ["b"])
+
+
 @pytest.mark.parametrize(("ending", "status"), [("_exit", 0), ("kill", -signal.SIGKILL)])
 def test_a_sudden_end_keeps_every_dispatch(ending, status):
     recording = recording_of(f"threads 3 [ repeat 5000 [ launch a ] ] {ending}", status=status)

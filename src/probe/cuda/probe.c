@@ -5,7 +5,7 @@
 #include "probe/cuda/hook.h"
 #include "probe/cuda/nvtx.h"
 #include "probe/cuda/timing.h"
-#include "recorder/loader.h"
+#include "recorder/fork_gate.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -55,9 +55,9 @@ static int hook_object(struct dl_phdr_info *info, size_t info_bytes, void *conte
 }
 
 static void walk(int (*visit)(struct dl_phdr_info *, size_t, void *), struct scan *scan) {
-    gt_loader_enter();
+    gt_fork_gate_enter();
     dl_iterate_phdr(visit, scan);
-    gt_loader_leave();
+    gt_fork_gate_leave();
 }
 
 void gt_cuda_hook_new_libraries(void) {
