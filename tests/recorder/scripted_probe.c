@@ -12,7 +12,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_rec_span owed[OWED_MAX_COUNT];
 static size_t owed_count;
 static uint64_t gpu_free_ns;
-static _Atomic uint32_t queue_id, kernel_ids[KERNEL_MAX_COUNT]; // by the id of the name
+static _Atomic uint32_t queue_id;
+static _Atomic uint64_t recent_kernels[KERNEL_MAX_COUNT]; // the id of a name, and then its kernel's
 static _Atomic uint64_t last_link;
 static _Atomic bool shows_hooks;
 
@@ -49,9 +50,10 @@ static void owe(const struct gt_rec_call *call, unsigned count) {
 static uint32_t kernel_named(const char *text) {
     gt_recorder_start();
     uint32_t name = gt_string(text);
-    _Atomic uint32_t *id = &kernel_ids[name % KERNEL_MAX_COUNT];
-    if (*id)
-        return *id;
+    _Atomic uint64_t *recent = &recent_kernels[name % KERNEL_MAX_COUNT];
+    uint64_t held = *recent;
+    if (held && held >> 32 == name)
+        return (uint32_t)held;
     pthread_mutex_lock(&mutex);
     static struct gt_rec_device device;
     if (!queue_id) {
@@ -63,9 +65,9 @@ static uint32_t kernel_named(const char *text) {
     }
     struct gt_rec_kernel kernel = {.id = gt_new_id(), .name = name, .device = device.id};
     GT_DEFINE(GT_REC_KERNEL, &kernel);
-    *id = (uint32_t)kernel.id;
+    *recent = (uint64_t)name << 32 | kernel.id;
     pthread_mutex_unlock(&mutex);
-    return *id;
+    return (uint32_t)kernel.id;
 }
 
 static struct gt_rec_call new_call(void) {
