@@ -28,6 +28,8 @@ void gt_join_call(struct gt_work_joiner *joiner, const struct gt_rec_call *call,
     GT_LAST(&process->calls)->first_work = (uint32_t)process->works.count;
     if (call->link)
         gt_links_add(&joiner->links, call->link, joiner->call);
+    else
+        joiner->has_untimed_commits |= call->kind == GT_CALL_COMMIT;
 }
 
 static void set_subject(struct gt_definitions *definitions, struct gt_work_site *site,
@@ -149,7 +151,8 @@ void gt_join_span(struct gt_work_joiner *joiner, const struct gt_rec_span *span)
         joiner->declared_count = process->works.count;
     joiner->takes_spans = true;
     uint32_t call = gt_links_find(&joiner->links, span->link);
-    if (call == GT_NONE && span->link && process->is_excerpt) // issued before the capture
+    // It was issued before the capture, or as timing was switched, and is counted already.
+    if (call == GT_NONE && span->link && (process->is_excerpt || joiner->has_untimed_commits))
         return;
     int64_t start_ns, duration_ns;
     if (!find_times(joiner, span, call, &start_ns, &duration_ns)) {

@@ -9,9 +9,10 @@ struct gt_work_joiner {
     struct gt_definitions *definitions;
     struct gt_links links;
     struct gt_matcher matcher;
-    uint32_t call;         // the current thread's latest, or GT_NONE
-    uint32_t queue;        // of that call
-    bool takes_spans;      // and so no more calls
+    uint32_t call;    // the current thread's latest, or GT_NONE
+    uint32_t queue;   // of that call
+    bool takes_spans; // and so no more calls
+    bool has_untimed_commits;
     size_t declared_count; // of works, once it does
     int64_t latest_span_ns;
     int64_t extra_kernel_count; // spans of kernels that no call declared

@@ -69,7 +69,8 @@ def test_switching_while_64_threads_launch_leaves_no_time_owed(standin):
     for _ in range(10):
         summary = recorded("crowd", flags=["--every", "3", "--step-marker", "token"])
         assert summary["complete"]
-        assert (summary["counters"]["commits"], summary["counters"]["wait_points"]) == (1280, 640)
+        counts = [summary["counters"][name] for name in ("dispatches", "commits", "wait_points")]
+        assert counts == [1920, 1280, 640]
 
 
 def test_cupti_sees_no_launch_outside_a_capture(standin):
