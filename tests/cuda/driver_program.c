@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -164,6 +165,21 @@ static void replays(void) {
     for (int token = 0; token < 6; token++) {
         CU(cuGraphLaunch, replay, stream);
         drain(stream);
+    }
+}
+
+// Prints the peak memory after each tenth of a long run.
+static void endures(void) {
+    CUstream stream = new_stream();
+    CUgraphExec replay;
+    CU(cuGraphInstantiateWithFlags, &replay, captured(stream, tick, 24), 0);
+    for (int token = 1; token <= 60000; token++) {
+        CU(cuGraphLaunch, replay, stream);
+        launch(tock, 0, stream);
+        drain(stream);
+        struct rusage usage;
+        if (token % 6000 == 0 && getrusage(RUSAGE_SELF, &usage) == 0)
+            printf("%ld\n", usage.ru_maxrss);
     }
 }
 
@@ -367,7 +383,8 @@ int main(int count, char **words) {
                      SCENARIO(forks),           SCENARIO(forks_while_busy),
                      SCENARIO(exits_on_signal), SCENARIO(killed),
                      SCENARIO(takes_cupti),     SCENARIO(leaves_work_running),
-                     SCENARIO(counts_itself),   SCENARIO(serves)};
+                     SCENARIO(counts_itself),   SCENARIO(serves),
+                     SCENARIO(endures)};
     if (getenv("ATTACH"))
         check(gputally_attach(), __LINE__);
     use_device(0);

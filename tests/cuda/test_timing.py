@@ -37,6 +37,14 @@ def test_nothing_is_lost_or_timed_twice(driver, scenario, dispatches):
     assert summary["complete"]
 
 
+@pytest.mark.slow
+def test_the_probes_own_memory_stays_flat(standin):
+    printed = gputally("record", "--", program("cuda_now"), "endures").stdout
+    peaks_kib = [int(word) for word in printed.split()]
+    assert report()["gpu"]["timed_dispatches"] == 60_000 * 25
+    assert peaks_kib[9] - peaks_kib[2] < 1024
+
+
 def test_each_device_has_its_own_queue(standin):
     trace = record(program("cuda_now"), "devices")
     assert report(trace)["gpu"]["timed_dispatches"] == 80

@@ -145,7 +145,7 @@ def test_samples_outlast_a_device_reset(by_name):
 
 def test_samples_outlast_sigkill(by_name):
     trace = record(program("hot_program"), "killed", 200, flags=HOTSPOTS, status=137)
-    assert by_name(trace)["planted"]["samples"] > 1000
+    assert by_name(trace, status=3)["planted"]["samples"] > 1000
 
 
 def test_a_triton_kernel_maps_to_its_python_lines(inspect, toolkit):
