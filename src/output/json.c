@@ -372,10 +372,8 @@ void gt_json_diff(struct gt_json *json, const char *key, const struct gt_diff *d
     gt_json_begin_object(json, key);
     gt_json_int(json, "schema", SCHEMA);
     gt_json_bool(json, "complete", diff->a->is_complete && diff->b->is_complete);
-    gt_json_begin_array(json, "warnings");
-    GT_EACH (warning, &diff->warnings)
-        gt_json_string(json, NULL, *warning);
-    gt_json_end_array(json);
+    gt_json_strings(json, "warnings", (const char *const *)diff->warnings.items,
+                    diff->warnings.count);
     gt_json_string(json, "summary", diff->summary);
     gt_json_string(json, "outcome", gt_outcome_name(diff->outcome));
     if (diff->outcome == GT_OUTCOME_UNKNOWN)
