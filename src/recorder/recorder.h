@@ -62,6 +62,10 @@ void gt_warn(const char *format, ...) GT_PRINTF(1, 2);
 
 void gt_count_loss(enum gt_loss kind, uint64_t amount);
 
+// A submission whose dispatches only the trace will count, from their times. The API's counters
+// miss them.
+void gt_count_late(void);
+
 // Adds host time that the probe spent on its own work, such as collecting GPU times.
 void gt_count_cost(enum gt_api api, uint64_t duration_ns);
 

@@ -349,6 +349,15 @@ static void print_counters(const char *moment) {
            counters.commits, counters.syncs, counters.waits);
 }
 
+static void asks_what_was_missed(void) {
+    replays();
+    for (int i = 0; i < 2; i++, gputally_counters_reset()) {
+        struct gputally_counters counters = {.size = sizeof counters};
+        gputally_counters_read(&counters);
+        printf("%" PRIu64 "\n", counters.uncounted);
+    }
+}
+
 static void counts_itself(void) {
     launch(tick, SLOW_NS, NULL);
     CUevent event = event_after(NULL);
@@ -384,7 +393,7 @@ int main(int count, char **words) {
                      SCENARIO(exits_on_signal), SCENARIO(killed),
                      SCENARIO(takes_cupti),     SCENARIO(leaves_work_running),
                      SCENARIO(counts_itself),   SCENARIO(serves),
-                     SCENARIO(endures)};
+                     SCENARIO(endures),         SCENARIO(asks_what_was_missed)};
     if (getenv("ATTACH"))
         check(gputally_attach(), __LINE__);
     use_device(0);

@@ -1,5 +1,6 @@
 // A stand-in for libcuda with two devices. Work takes time on its stream and computes nothing.
-// Built with STANDIN_OLD_DRIVER it cannot name functions, like drivers before 12.3.
+// Built with STANDIN_OLD_DRIVER it cannot name functions, like drivers before 12.3. With
+// STANDIN_CONDITIONAL set, a graph's kernels look like conditional nodes.
 #include "base/clock.h"
 #include "standin.h"
 
@@ -16,6 +17,7 @@
 
 enum { DEVICE_COUNT = 2, NODE_LIMIT = 32, POOL_SIZE = 512, WORK_NS = 2000, ARENA_BYTES = 1 << 16 };
 enum { SLOW_NS = 100000000 };
+#define CONDITIONAL_NODE ((CUgraphNodeType)13)
 
 struct CUctx_st {
     CUdevice device;
@@ -350,7 +352,8 @@ CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type) {
-    return SET(type, hNode->type);
+    bool is_hidden = getenv("STANDIN_CONDITIONAL") && hNode->type == CU_GRAPH_NODE_TYPE_KERNEL;
+    return SET(type, is_hidden ? CONDITIONAL_NODE : hNode->type);
 }
 
 CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams) {

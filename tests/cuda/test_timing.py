@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import GPUTALLY, gputally, kernel_counts, program, record, report, run
+from harness import GPUTALLY, gputally, kernel_counts, program, record, report, run, stat
 
 TOCK_NS = 300_000
 
@@ -43,6 +43,17 @@ def test_the_probes_own_memory_stays_flat(standin):
     peaks_kib = [int(word) for word in printed.split()]
     assert report()["gpu"]["timed_dispatches"] == 60_000 * 25
     assert peaks_kib[9] - peaks_kib[2] < 1024
+
+
+def test_conditional_nodes_are_counted_only_as_they_are_timed(standin, monkeypatch):
+    monkeypatch.setenv("STANDIN_CONDITIONAL", "1")
+    command = [program("cuda_now"), "asks_what_was_missed"]
+    # The API misses all six replays, and says so until a reset.
+    assert gputally("record", "--", *command).stdout.split() == ["6", "0"]
+    assert report()["counters"]["dispatches"] == 30
+    counted = stat(*command)
+    assert not counted["complete"]
+    assert warned(counted, "conditional node")
 
 
 def test_each_device_has_its_own_queue(standin):

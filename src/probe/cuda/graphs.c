@@ -201,7 +201,9 @@ static void record_replay(const struct gt_rec_call *call, const struct graph *gr
         if (!graph->items[i].is_disabled)
             gt_emit(GT_REC_WORK, &work, GT_FIELDS_THROUGH(struct gt_rec_work, kind));
     }
-    if (graph->has_uncounted && !(call->flags & GT_CALL_GPU_TIMED)) {
+    if (graph->has_uncounted && call->flags & GT_CALL_GPU_TIMED) {
+        gt_count_late();
+    } else if (graph->has_uncounted) {
         gt_count_loss(GT_LOSS_UNCOUNTED, 1);
         gt_note(GT_NOTE_INCOMPLETE, "a CUDA graph has kernels that the host cannot count, as in a "
                                     "conditional node; 'gputally record' counts them as they run");
