@@ -64,10 +64,9 @@ const struct gt_command gt_command_stat = {
     .name = "stat",
     .usage = "[OPTIONS] -- PROGRAM [ARGUMENT...]",
     .summary = "Run a program, and count its dispatches, commits, syncs and waits",
-    .details =
-        "Nothing is timed on the GPU, so the program is hardly slowed. The summary goes to\n"
-        "stderr. The program keeps its stdin, stdout and signals, and its exit status is\n"
-        "returned. In FILE, %h is the host, %p the process and %r the rank.",
+    .details = "Nothing is timed on the GPU, so the program is hardly slowed. The summary goes to\n"
+               "stderr. The program keeps its stdin, stdout and signals, and its exit status is\n"
+               "returned. In FILE, %h is the host, %p the process and %r the rank.",
     .options = (const struct gt_option[]){{"json", 0, "FILE", "also write the report as JSON"},
                                           GT_RUNNING_OPTIONS,
                                           {0}},
