@@ -293,6 +293,29 @@ static void labels(struct scene *scene) {
     run(scene, end(scene, commands));
 }
 
+// Labels that hold no work of their own, outlast their command buffer, or are long.
+static void odd_labels(struct scene *scene) {
+    const struct gt_vk *vk = &scene->vk;
+    char long_name[301] = "";
+    memset(long_name, 'x', sizeof long_name - 1);
+    VkCommandBuffer commands = begin(scene, ONCE);
+    gt_vk_label_begin(vk, commands, "op");
+    gt_vk_label_begin(vk, commands, "empty");
+    gt_vk_label_end(vk, commands);
+    dispatch(scene, commands, &scene->light);
+    gt_vk_label_begin(vk, commands, "heavy (1,1,1)");
+    dispatch(scene, commands, &scene->light);
+    gt_vk_label_begin(vk, commands, long_name);
+    dispatch(scene, commands, &scene->light);
+    gt_vk_label_begin(vk, commands, "left open");
+    run(scene, end(scene, commands));
+    commands = begin(scene, ONCE);
+    dispatch(scene, commands, &scene->light);
+    for (int i = 0; i < 4; i++)
+        gt_vk_label_end(vk, commands);
+    run(scene, end(scene, commands));
+}
+
 // Four frames, each of two rounds.
 static void queue_labels(struct scene *scene) {
     const struct gt_vk *vk = &scene->vk;
@@ -375,6 +398,7 @@ const struct scenario work_scenarios[] = {
     {"names", .run = names},
     {"markers", markers, {.extensions = (const char *const[]){"VK_EXT_debug_marker", NULL}}},
     {"labels", .run = labels},
+    {"odd_labels", .run = odd_labels},
     {"queue_labels", .run = queue_labels},
     {"queues", queues, {.every_queue = true}},
     {"shared_by_queues", shared_by_queues, {.every_queue = true}},

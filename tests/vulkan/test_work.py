@@ -136,6 +136,11 @@ def test_the_innermost_label_names_the_work(scenario):
     assert labels == ["outer", "inner", "inner", "outer", ""]
 
 
+def test_labels_that_are_empty_long_or_left_open(scenario):
+    labels = [work["label"] for work in scenario("odd_labels").works()]
+    assert labels == ["op", "heavy (1,1,1)", "x" * 300, "left open"]
+
+
 def test_a_secondary_takes_its_primarys_label(scenario):
     labels = [work["label"] for work in scenario("secondaries").works()]
     assert labels == ["", "around", "around", "around", "around", ""] * 2
