@@ -208,6 +208,12 @@ static void polls(void) {
     CU(cuStreamQuery, NULL); // nothing
 }
 
+static void sleepy_polls(void) {
+    launch(tick, SLOW_NS, NULL);
+    while (DRIVER(cuStreamQuery)(NULL) == CUDA_ERROR_NOT_READY)
+        usleep(SLOW_NS / 1000 / 10);
+}
+
 static void copies(void) {
     char pageable[64];
     launch(tick, SLOW_NS, NULL);
@@ -384,16 +390,27 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {SCENARIO(tokens),          SCENARIO(launches),
-                     SCENARIO(graphs),          SCENARIO(replays),
-                     SCENARIO(events),          SCENARIO(polls),
-                     SCENARIO(copies),          SCENARIO(threads),
-                     SCENARIO(crowd),           SCENARIO(devices),
-                     SCENARIO(forks),           SCENARIO(forks_while_busy),
-                     SCENARIO(exits_on_signal), SCENARIO(killed),
-                     SCENARIO(takes_cupti),     SCENARIO(leaves_work_running),
-                     SCENARIO(counts_itself),   SCENARIO(serves),
-                     SCENARIO(endures),         SCENARIO(asks_what_was_missed)};
+    } scenarios[] = {SCENARIO(tokens),
+                     SCENARIO(launches),
+                     SCENARIO(graphs),
+                     SCENARIO(replays),
+                     SCENARIO(events),
+                     SCENARIO(polls),
+                     SCENARIO(sleepy_polls),
+                     SCENARIO(copies),
+                     SCENARIO(threads),
+                     SCENARIO(crowd),
+                     SCENARIO(devices),
+                     SCENARIO(forks),
+                     SCENARIO(forks_while_busy),
+                     SCENARIO(exits_on_signal),
+                     SCENARIO(killed),
+                     SCENARIO(takes_cupti),
+                     SCENARIO(leaves_work_running),
+                     SCENARIO(counts_itself),
+                     SCENARIO(serves),
+                     SCENARIO(endures),
+                     SCENARIO(asks_what_was_missed)};
     if (getenv("ATTACH"))
         check(gputally_attach(), __LINE__);
     use_device(0);

@@ -37,6 +37,12 @@ def test_nothing_is_lost_or_timed_twice(driver, scenario, dispatches):
     assert summary["complete"]
 
 
+def test_a_poll_loop_that_sleeps_waits_from_its_first_miss(driver):
+    summary = recorded("sleepy_polls")
+    (wait,) = summary["waits"]
+    assert wait["total_ns"] > summary["gpu"]["kernel_ns"] / 2
+
+
 @pytest.mark.slow
 def test_the_probes_own_memory_stays_flat(standin):
     printed = gputally("record", "--", program("cuda_now"), "endures").stdout

@@ -20,6 +20,7 @@ static struct gt_handle_table events;
 static _Thread_local struct spin {
     const void *object;
     uint64_t work_serial, first_miss_ns, last_miss_ns, miss_count;
+    uint64_t earliest_miss_ns; // however long the gaps since: a poller of its latest work may sleep
 } spin;
 
 // A query is forbidden while any thread captures in the global mode, and would spoil that capture.
@@ -177,8 +178,12 @@ GT_CUDA_HOOK(cuEventSynchronize, (CUevent event), (event), synchronize_event(hoo
 
 static void poll_missed(const void *object) {
     uint64_t now_ns = gt_now_ns();
-    if (!was_spinning_on(object) || now_ns - spin.last_miss_ns > SPIN_GAP_NS)
-        spin = (struct spin){object, gt_cuda_thread.work_serial, now_ns, 0, 0};
+    bool is_same = was_spinning_on(object);
+    if (!is_same || now_ns - spin.last_miss_ns > SPIN_GAP_NS)
+        spin = (struct spin){.object = object,
+                             .work_serial = gt_cuda_thread.work_serial,
+                             .first_miss_ns = now_ns,
+                             .earliest_miss_ns = is_same ? spin.earliest_miss_ns : now_ns};
     spin.last_miss_ns = now_ns;
     spin.miss_count++;
 }
@@ -193,7 +198,8 @@ static bool poll_succeeded(struct gt_cuda_hook *hook, const void *object, uint32
         spin.miss_count = 0;
     if (is_wait_point) {
         gt_cuda_thread.work_was_awaited |= is_latest_work;
-        gt_wait_polled(gt_cuda_hook_name(hook), queue, had_missed ? spin.first_miss_ns : 0);
+        uint64_t since_ns = is_latest_work ? spin.earliest_miss_ns : spin.first_miss_ns;
+        gt_wait_polled(gt_cuda_hook_name(hook), queue, had_missed ? since_ns : 0);
     }
     return is_wait_point;
 }
