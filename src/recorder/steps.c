@@ -54,7 +54,7 @@ static void tell_path(void) {
 }
 
 // Returns whether timing came on.
-static bool follow_schedule(uint64_t time_ns) {
+static bool follow_schedule(uint64_t time_ns, bool may_wait) {
     bool is_wanted = is_timed(present_step());
     if (is_wanted == gt_timing_has(GT_TIMING_SCHEDULE))
         return false;
@@ -63,7 +63,7 @@ static bool follow_schedule(uint64_t time_ns) {
         return true;
     }
     gt_timing_remove(GT_TIMING_SCHEDULE, time_ns);
-    gt_probes_flush(!gt_config.every); // more will come, so the program is not held up for these
+    gt_probes_flush(may_wait && !gt_config.every); // where more will come, these can come with them
     if (gt_timing_was_ever_on() && present_step() > gt_config.last_step)
         tell_path();
     return false;
@@ -71,7 +71,7 @@ static bool follow_schedule(uint64_t time_ns) {
 
 // One step has given way to the next, at `mark_ns` where a mark did that. Returns whether timing or
 // a capture began.
-static bool cross_boundary(uint64_t mark_ns) {
+static bool cross_boundary(uint64_t mark_ns, bool may_wait) {
     if (!gt_config_has_schedule() && !gt_remote_is_wanted())
         return false;
     int saved_errno = errno;
@@ -80,7 +80,7 @@ static bool cross_boundary(uint64_t mark_ns) {
     while (unseen_count && gt_turn_try()) {
         uint64_t step_count = atomic_exchange(&unseen_count, 0);
         if (step_count) {
-            has_begun |= follow_schedule(mark_ns);
+            has_begun |= follow_schedule(mark_ns, may_wait);
             has_begun |= gt_remote_follow(step_count, mark_ns);
         }
         gt_turn_give();
@@ -96,7 +96,7 @@ void gt_steps_after_wait(void) {
         return;
     round_count++;
     if (!counts_marks())
-        cross_boundary(0);
+        cross_boundary(0, true);
 }
 
 void gt_expect_round_end(void) {
@@ -116,13 +116,21 @@ static void emit_mark(uint64_t time_ns, bool is_end) {
 }
 
 // What it costs to start or stop timing falls outside the steps that are timed.
-void gt_mark_step(void) {
+static void mark_step(bool may_wait) {
     struct gt_writer *writer = gt_writer_get();
     uint64_t time_ns = gt_writer_stamp(writer);
     mark_count++;
-    if (cross_boundary(time_ns))
+    if (cross_boundary(time_ns, may_wait))
         time_ns = gt_writer_stamp(writer);
     emit_mark(time_ns, false);
+}
+
+void gt_mark_step(void) {
+    mark_step(true);
+}
+
+void gt_mark_step_in_submit(void) {
+    mark_step(false);
 }
 
 void gt_mark_step_end(void) {

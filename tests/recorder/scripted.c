@@ -39,6 +39,14 @@ static void hang(struct gt_rec_wait *wait) {
         pause();
 }
 
+static void spin(unsigned long length_us) {
+    uint64_t first_miss_ns = gt_now_ns();
+    gt_wait_spinning();
+    if (length_us)
+        usleep((useconds_t)length_us);
+    gt_wait_polled(gt_string("scriptedPoll"), 0, first_miss_ns);
+}
+
 static void *run_thread(void *script) {
     run(script);
     return NULL;
@@ -143,12 +151,14 @@ static void checked(int result) {
     WORD(wait_failed, 0, wait_with(GT_WAIT_SYNC, "scriptedSync", gt_wait_cancel))                  \
     WORD(hang, 0, wait_with(GT_WAIT_SYNC, "scriptedSync", hang))                                   \
     WORD(poll, 0, gt_wait_polled(gt_string("scriptedPoll"), 0, gt_now_ns()))                       \
+    WORD(spin, 1, spin(number(argument[0])))                                                       \
     WORD(note, 1, gt_note(GT_NOTE_INFO, "%s", argument[0]))                                        \
     WORD(range, 1, gt_range_stop(gt_range_start(argument[0])))                                     \
     WORD(push_unique, 0, push_unique_range())                                                      \
     WORD(push, 1, gputally_range_push(argument[0]))                                                \
     WORD(pop, 0, gputally_range_pop())                                                             \
     WORD(step, 0, gputally_step())                                                                 \
+    WORD(step_in_submit, 0, gt_mark_step_in_submit())                                              \
     WORD(attach, 0, checked(gputally_attach()))                                                    \
     WORD(counters, 0, print_counters())                                                            \
     WORD(reset, 0, gputally_counters_reset())                                                      \

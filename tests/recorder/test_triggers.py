@@ -65,6 +65,11 @@ def test_probes_hear_before_the_round_begins(setting, flush):
     assert done.stdout.splitlines()[:6] == expected
 
 
+def test_a_mark_inside_a_submit_ends_a_capture_without_waiting():
+    done, _ = play_recorded(f"hooks {rounds(3, 'step_in_submit')} _exit", capture=2)
+    assert done.stdout.splitlines() == ["timing on", "timing off", "flush"]
+
+
 def test_an_xcode_capture_covers_the_first_timed_stretch():
     done, _ = play_recorded(f"hooks {rounds(5)}", every=2, gputrace="a.gputrace")
     lines = [line for line in done.stdout.splitlines() if "gputrace" in line]

@@ -52,7 +52,7 @@ static void mark_step(const struct submission *submission) {
         gt_note(GT_NOTE_INFO, "a Vulkan submission holds several step markers and counts as one "
                               "step; submit each step by itself to tell them apart");
     if (mark_count)
-        gt_mark_step();
+        gt_mark_step_in_submit();
 }
 
 static void prepare(struct submission *submission) {
