@@ -48,3 +48,6 @@ target_link_libraries(lookups PRIVATE ${CMAKE_DL_LIBS})
 gt_cuda_program(cuda_runtime_static runtime_program.cu -cudart static)
 gt_cuda_program(cuda_runtime_shared runtime_program.cu -cudart shared --default-stream per-thread
                 -Xlinker -rpath=${CUDAToolkit_LIBRARY_DIR})
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.4)
+  gt_cuda_program(cuda_looping_graph looping_graph.cu)
+endif()

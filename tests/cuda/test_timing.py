@@ -62,6 +62,18 @@ def test_conditional_nodes_are_counted_only_as_they_are_timed(standin, monkeypat
     assert warned(counted, "conditional node")
 
 
+@pytest.mark.gpu
+def test_a_real_conditional_loop_is_never_miscounted():
+    command = program("cuda_looping_graph")
+    assert gputally("record", "--", command).stdout == "35 cudaSuccess\n"
+    summary = report()
+    assert list(kernel_counts(summary).values()) == [35]
+    assert summary["gpu"]["timed_dispatches"] == 35
+    counted = stat(command)
+    assert not counted["complete"]
+    assert warned(counted, "conditional node")
+
+
 def test_each_device_has_its_own_queue(standin):
     trace = record(program("cuda_now"), "devices")
     assert report(trace)["gpu"]["timed_dispatches"] == 80
