@@ -5,6 +5,8 @@
 //     narrow        with `ticks`: timestamps have 32 valid bits, and wrap soon after the first
 //     uncalibrated  no calibrated timestamps
 //     hasty         with `uncalibrated`: is NVIDIA's, and all work seems to take microseconds
+//     modelled      with `discrete` and `uncalibrated`: is NVIDIA's, with the times of front_end.h
+//     chains        with `modelled`: only a stamp makes the front end wait at a barrier
 //     stampless     no timestamps at all
 //     queues        two queues that compute, and a family whose one queue only transfers
 //     few_queries   only one query pool can be made
@@ -14,6 +16,7 @@
 //     interrupts    with `discrete`: SIGUSR1 arrives while queries are read
 //     census        prints how many barriers, timestamps and submissions reached it
 #include "base/clock.h"
+#include "front_end.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -26,12 +29,14 @@
 #include <vulkan/vk_layer.h>
 
 enum { QUEUE_COUNT = 3, POOL_LIMIT = 80, EXTENSION_LIMIT = 512, WRAP_AFTER_NS = 20000000 };
+enum { MODELLED_LIMIT = 8192 };
 
 static VkInstance instance;
 static VkDevice device;
 static PFN_vkGetInstanceProcAddr find_in_instance;
 static PFN_vkGetDeviceProcAddr find_in_device;
 static atomic_uint barrier_count, stamp_count, submit_count;
+static struct front_end model;
 
 // Once the instance exists, the loader answers a lookup with the top of the chain.
 static PFN_vkGetPhysicalDeviceProperties properties_below;
@@ -51,10 +56,10 @@ static bool has(const char *trait) {
 static void change_properties(VkPhysicalDeviceProperties *properties) {
     if (has("discrete"))
         properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
-    if (has("hasty")) {
+    if (has("hasty") || has("modelled"))
         properties->vendorID = 0x10de;
+    if (has("hasty"))
         properties->limits.timestampPeriod = 1e-5F;
-    }
     if (has("ticks"))
         properties->limits.timestampPeriod = 2.5F;
 }
@@ -138,6 +143,7 @@ static struct shadow {
 } shadows[POOL_LIMIT];
 static uint32_t pool_count;
 static uint64_t origin_ns;
+static uint64_t modelled_ns[MODELLED_LIMIT]; // for the queries of one pool
 
 static uint64_t ticks_at(uint64_t time_ns) {
     if (!has("ticks"))
@@ -190,6 +196,9 @@ static void CmdWriteTimestamp(VkCommandBuffer commands, VkPipelineStageFlagBits 
     const struct shadow *shadow = shadow_of(pool);
     PFN_vkCmdCopyQueryPoolResults copy = BELOW(vkCmdCopyQueryPoolResults);
     stamp_count++;
+    if (has("modelled"))
+        modelled_ns[query % MODELLED_LIMIT] =
+            model_stamp(&model, stage == VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT);
     BELOW(vkCmdWriteTimestamp)(commands, stage, pool, query);
     if (shadow)
         copy(commands, pool, query, 1, shadow->buffer, query * sizeof(uint64_t), sizeof(uint64_t),
@@ -216,7 +225,8 @@ static VkResult GetQueryPoolResults(VkDevice handle, VkQueryPool pool, uint32_t 
     for (uint32_t i = 0; i < count; i++) {
         if (!shadow->stamps[first + i])
             return VK_NOT_READY;
-        ((uint64_t *)data)[i] = ticks_at(shadow->stamps[first + i]);
+        ((uint64_t *)data)[i] = has("modelled") ? modelled_ns[(first + i) % MODELLED_LIMIT]
+                                                : ticks_at(shadow->stamps[first + i]);
     }
     return VK_SUCCESS;
 }
@@ -240,8 +250,16 @@ static void CmdPipelineBarrier(VkCommandBuffer commands, VkPipelineStageFlags fr
                                uint32_t image_count, const VkImageMemoryBarrier *images) {
     PFN_vkCmdPipelineBarrier below = BELOW(vkCmdPipelineBarrier);
     barrier_count++;
+    if (has("modelled"))
+        model.has_barrier = true;
     below(commands, from, to, flags, memory_count, memory, buffer_count, buffers, image_count,
           images);
+}
+
+static void CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+    if (has("modelled"))
+        model_dispatch(&model, x, has("chains"));
+    BELOW(vkCmdDispatch)(commands, x, y, z);
 }
 
 // ---- Statistics and markers ----
@@ -353,7 +371,7 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice handle, const char *name) {
     OFFER(CmdWriteTimestamp) OFFER(ResetQueryPool) OFFER(GetQueryPoolResults)
     OFFER(GetCalibratedTimestampsEXT) OFFER(CmdPipelineBarrier) OFFER(DebugMarkerSetObjectNameEXT)
     OFFER(GetPipelineExecutablePropertiesKHR) OFFER(GetPipelineExecutableStatisticsKHR)
-    OFFER(CmdDebugMarkerBeginEXT) OFFER(CmdDebugMarkerEndEXT)
+    OFFER(CmdDebugMarkerBeginEXT) OFFER(CmdDebugMarkerEndEXT) OFFER(CmdDispatch)
     if (!strcmp(name, "vkResetQueryPoolEXT") && find_in_device(handle, name))
         return (PFN_vkVoidFunction)ResetQueryPool;
     return find_in_device(handle, name);

@@ -33,6 +33,32 @@ static void overlapping(struct scene *scene) {
     gt_vk_pipeline_destroy(&scene->vk, &apart.pipeline);
 }
 
+// NUMBER rounds of short kernels between barriers, with two that overlap and one that is long.
+static void series(struct scene *scene) {
+    static const struct {
+        const char *name;
+        uint32_t rounds, block_count, count;
+    } pieces[] = {{"first", 400, 2, 1},  {"tiny", 0, 1, 1},         {"medium", 800, 3, 1},
+                  {"pair", 1200, 4, 2},  {"small", 400, 2, 1},      {"before_long", 0, 1, 1},
+                  {"long", 6000, 16, 1}, {"after_long", 800, 3, 1}, {"last", 400, 2, 1}};
+    enum { PIECE_COUNT = sizeof pieces / sizeof *pieces };
+    struct kernel kernels[PIECE_COUNT];
+    for (size_t i = 0; i < PIECE_COUNT; i++)
+        kernels[i] = make_kernel(scene, (struct gt_vk_shader){.name = pieces[i].name});
+    for (uint32_t round = 0; round < scene->number; round++) {
+        VkCommandBuffer commands = begin(scene, ONCE);
+        for (size_t i = 0; i < PIECE_COUNT; i++) {
+            for (uint32_t j = 0; j < pieces[i].count; j++)
+                gt_vk_dispatch(&scene->vk, commands, &kernels[i].pipeline, kernels[i].set,
+                               &pieces[i].rounds, pieces[i].block_count, 1, 1);
+            gt_vk_barrier(&scene->vk, commands);
+        }
+        run(scene, end(scene, commands));
+    }
+    for (size_t i = 0; i < PIECE_COUNT; i++)
+        gt_vk_pipeline_destroy(&scene->vk, &kernels[i].pipeline);
+}
+
 static void unsubmitted(struct scene *scene) {
     one_dispatch(scene, REUSABLE);
     VkCommandBuffer commands = begin(scene, REUSABLE);
@@ -379,6 +405,7 @@ const struct scenario work_scenarios[] = {
     {"warmed", .run = warmed},
     {"vulkan_1_0", mixed, {.api_version = VK_API_VERSION_1_0}},
     {"overlapping", .run = overlapping},
+    {"series", .run = series},
     {"unsubmitted", .run = unsubmitted},
     {"long_buffer", .run = long_buffer},
     {"indirect", .run = indirect},

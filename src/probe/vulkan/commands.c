@@ -67,8 +67,8 @@ static void clear(struct commands *commands) {
     if (commands->runs.count)
         gt_layer_retire(commands);
     commands->works.count = commands->labels.depth = 0;
-    commands->now =
-        (struct contents){.open_work = NO_STAMP, .open_run = NO_STAMP, .open_pass = NO_STAMP};
+    commands->now = (struct contents){
+        .open_work = NO_STAMP, .late_stamp = NO_STAMP, .open_run = NO_STAMP, .open_pass = NO_STAMP};
 }
 
 static void release(struct commands *commands) {

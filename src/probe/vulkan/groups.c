@@ -34,7 +34,7 @@ bool gt_layer_may_group(struct commands *commands) {
                REMEASURE_EVERY;
 }
 
-static uint16_t weight_of(struct device *device, const struct work *work) {
+uint16_t gt_layer_weight_of(struct device *device, const struct work *work) {
     uint64_t tag;
     _Atomic uint64_t *entry = entry_of(device, work, &tag);
     uint32_t time_ns = work->kind == GT_WORK_KERNEL && work->grid[0] ? usual_ns(entry, tag) : 0;
@@ -44,8 +44,9 @@ static uint16_t weight_of(struct device *device, const struct work *work) {
 bool gt_layer_join_group(struct commands *commands, struct work *work) {
     struct contents *now = &commands->now;
     struct work *open = &commands->works.items[now->open_work];
-    uint16_t open_weight = weight_of(commands->device, open);
-    uint16_t weight = open_weight ? weight_of(commands->device, work) : 0;
+    uint16_t open_weight =
+        open->weight_ns ? open->weight_ns : gt_layer_weight_of(commands->device, open);
+    uint16_t weight = open_weight ? gt_layer_weight_of(commands->device, work) : 0;
     if (!weight || open + 1 != work || now->joined_count + 1 == GROUP_LIMIT)
         return false;
     open->weight_ns = open_weight;
@@ -69,9 +70,12 @@ void gt_layer_learn_time(struct device *device, const struct work *work, double 
 uint32_t gt_layer_share_time(struct device *device, const struct work *works, uint32_t limit,
                              const struct gt_rec_span *whole, double time_ns) {
     uint64_t total_weight = 0, passed_weight = 0;
-    uint32_t count = 0;
-    for (; count < limit && works[count].start_stamp == works->start_stamp; count++)
+    uint32_t count = 0, longest_ns = 0;
+    for (; count < limit && works[count].start_stamp == works->start_stamp; count++) {
         total_weight += works[count].weight_ns;
+        longest_ns = works[count].weight_ns > longest_ns ? works[count].weight_ns : longest_ns;
+    }
+    gt_layer_judge_late_stamps(device, time_ns, longest_ns);
     struct gt_rec_span span = *whole;
     for (uint32_t i = 0; i < count; i++, span.position++) {
         passed_weight += works[i].weight_ns;
@@ -82,7 +86,7 @@ uint32_t gt_layer_share_time(struct device *device, const struct work *works, ui
             gt_layer_learn_time(device, &works[i], SHORT_NS);
     }
     static atomic_flag is_noted = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&is_noted))
+    if (count > 1 && !atomic_flag_test_and_set(&is_noted))
         gt_note(GT_NOTE_INFO,
                 "Vulkan kernels under 20 µs that overlap were timed together, and each "
                 "has a share; " GT_ENV_VULKAN_ISOLATE "=1 times each alone");

@@ -173,6 +173,11 @@ struct queue {
 
 enum { USUAL_TIME_COUNT = 4096, RECENT_LABEL_COUNT = 4096 };
 
+struct late_stamps {             // see late.c
+    uint32_t doubt, pause_count; // under the device's lock
+    _Atomic uint64_t resumes_at; // a value of the device's stamped_count; it guards no other data
+};
+
 struct device {
     struct entry entry;
     VkDevice handle;
@@ -196,6 +201,7 @@ struct device {
     _Atomic uint64_t pipeline_changes;
     _Atomic uint64_t usual_times[USUAL_TIME_COUNT], stamped_count; // see groups.c
     _Atomic uint64_t recent_labels[RECENT_LABEL_COUNT];            // see labels.c
+    struct late_stamps late;
     uint32_t family_count;
     struct family *families;
 
@@ -266,7 +272,7 @@ struct work {
     uint32_t start_stamp, end_stamp;
     uint16_t kind;
     uint16_t closed_labels; // of those that earlier command buffers began
-    uint16_t weight_ns;     // in a group that shares its stamps; otherwise 0
+    uint16_t weight_ns;     // its usual time, where its stamps may be shared or late; otherwise 0
     uint32_t grid[3], block[3];
     uint64_t size_bytes;
 };
@@ -285,6 +291,8 @@ struct contents {
     bool is_drained;       // a barrier waits for that work
     uint32_t joined_count; // of the works before it that are in its group
     bool may_group;
+    bool holds_front;       // a stamp follows the open work, so a barrier will hold the front end
+    uint32_t late_stamp;    // reserved and still to be written; or NO_STAMP
     uint32_t open_run;      // which takes the next stamp; NO_STAMP before the first
     uint64_t stamp_cost_ns; // of recording one
     uint32_t open_pass;     // among the works; NO_STAMP outside a render pass

@@ -35,19 +35,32 @@ static bool open_run(struct commands *commands) {
     return true;
 }
 
-static uint32_t stamp(struct commands *commands, VkPipelineStageFlagBits stage) {
+uint32_t gt_layer_reserve_stamp(struct commands *commands) {
     struct contents *now = &commands->now;
     bool is_full =
         now->open_run == NO_STAMP || commands->runs.items[now->open_run].count == BLOCK_STAMPS;
     if (is_full && !open_run(commands))
         return LOST_STAMP;
-    struct run *run = &commands->runs.items[now->open_run];
-    uint64_t start_ns = run->count == 1 ? gt_now_ns() : 0; // one in each block stands for the rest
-    commands->device->next.CmdWriteTimestamp(commands->handle, stage, run->queries->pool,
-                                             run->queries->first_query + run->count);
+    return now->open_run * BLOCK_STAMPS + commands->runs.items[now->open_run].count++;
+}
+
+static uint32_t write_stamp(struct commands *commands, uint32_t stamp,
+                            VkPipelineStageFlagBits stage) {
+    if (stamp >= LOST_STAMP)
+        return stamp;
+    const struct block *queries = commands->runs.items[stamp / BLOCK_STAMPS].queries;
+    uint32_t slot = stamp % BLOCK_STAMPS;
+    uint64_t start_ns = slot == 1 ? gt_now_ns() : 0; // one in each block stands for the rest
+    commands->device->next.CmdWriteTimestamp(commands->handle, stage, queries->pool,
+                                             queries->first_query + slot);
     if (start_ns)
-        now->stamp_cost_ns = gt_now_ns() - start_ns;
-    return now->open_run * BLOCK_STAMPS + run->count++;
+        commands->now.stamp_cost_ns = gt_now_ns() - start_ns;
+    return stamp;
+}
+
+void gt_layer_write_late_stamp(struct commands *commands) {
+    write_stamp(commands, commands->now.late_stamp, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT);
+    commands->now.late_stamp = NO_STAMP;
 }
 
 static void isolate(const struct commands *commands) {
@@ -59,19 +72,25 @@ static void isolate(const struct commands *commands) {
 
 // A stamp must not be taken before earlier work has finished, or that work would be charged to
 // whatever follows. Where that is seen to already, the cheaper stage will do.
-static VkPipelineStageFlagBits stage_of_stamp(const struct commands *commands, bool is_drained) {
-    return is_drained && commands->device->drains_at_front ? VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT
-                                                           : VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT;
+static uint32_t stamp_now(struct commands *commands, bool is_drained) {
+    gt_layer_write_late_stamp(commands);
+    return write_stamp(commands, gt_layer_reserve_stamp(commands),
+                       is_drained && commands->device->drains_at_front
+                           ? VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT
+                           : VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT);
 }
 
-uint32_t gt_layer_stamp_end(struct commands *commands) {
+static uint32_t end_open_work(struct commands *commands, uint32_t end_stamp) {
     struct contents *now = &commands->now;
-    uint32_t end_stamp = stamp(commands, stage_of_stamp(commands, now->is_drained));
     for (uint32_t i = now->open_work - now->joined_count; i <= now->open_work; i++)
         commands->works.items[i].end_stamp = end_stamp;
     now->open_work = NO_STAMP;
     now->joined_count = 0;
     return end_stamp;
+}
+
+uint32_t gt_layer_stamp_end(struct commands *commands) {
+    return end_open_work(commands, stamp_now(commands, commands->now.is_drained));
 }
 
 void gt_layer_stamp_start(struct commands *commands, struct work *work) {
@@ -83,11 +102,14 @@ void gt_layer_stamp_start(struct commands *commands, struct work *work) {
     if (now->may_group && now->open_work != NO_STAMP && !now->is_drained &&
         gt_layer_join_group(commands, work))
         return;
-    uint32_t last_stamp = close_work(commands);
+    uint32_t last_stamp;
+    if (now->open_work != NO_STAMP && gt_layer_may_stamp_late(commands, work))
+        last_stamp = now->late_stamp = end_open_work(commands, gt_layer_reserve_stamp(commands));
+    else
+        last_stamp = close_work(commands);
     // The stamp that ended the last command buffer has drained the queue.
     bool is_first = !commands->is_secondary && commands->works.count == 1;
-    work->start_stamp =
-        last_stamp < LOST_STAMP ? last_stamp : stamp(commands, stage_of_stamp(commands, is_first));
+    work->start_stamp = last_stamp < LOST_STAMP ? last_stamp : stamp_now(commands, is_first);
     if (work->start_stamp == LOST_STAMP)
         work->end_stamp = LOST_STAMP;
     isolate(commands);

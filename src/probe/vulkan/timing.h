@@ -57,6 +57,10 @@ static inline bool wants_stamps(const struct commands *commands) {
                                                                 : GT_WANT_TIMES_LATER);
 }
 
+// LOST_STAMP where no slot is left.
+uint32_t gt_layer_reserve_stamp(struct commands *commands);
+void gt_layer_write_late_stamp(struct commands *commands); // if one is due
+
 // Before the command that does a piece of work.
 void gt_layer_stamp_start(struct commands *commands, struct work *work);
 uint32_t gt_layer_stamp_end(struct commands *commands);
@@ -87,15 +91,28 @@ void gt_layer_record_copy(const struct device *device, VkCommandBuffer into,
 
 bool gt_layer_may_group(struct commands *commands); // asked once for each recording
 
+// The work's usual time where it is a short kernel; otherwise 0.
+uint16_t gt_layer_weight_of(struct device *device, const struct work *work);
+
 // Puts `work` in a group with the open work, if both are short.
 bool gt_layer_join_group(struct commands *commands, struct work *work);
 
 // Of work that was timed alone.
 void gt_layer_learn_time(struct device *device, const struct work *work, double time_ns);
 
-// Records a span for each of the group that begins at `works`. Returns how many there are.
+// Records a span for each of the group that begins at `works`, which may be of one. Returns how
+// many there are.
 uint32_t gt_layer_share_time(struct device *device, const struct work *works, uint32_t limit,
                              const struct gt_rec_span *whole, double time_ns);
+
+// ---- late.c: stamps that a short kernel hides ----
+
+// Needs open work. `drains` is whether the barrier waits for it.
+void gt_layer_stamp_before_barrier(struct commands *commands, bool drains);
+bool gt_layer_may_stamp_late(struct commands *commands, struct work *work);
+
+// With the time of a piece, and the usual time of its longest kernel. Hold the device's lock.
+void gt_layer_judge_late_stamps(struct device *device, double time_ns, uint32_t usual_ns);
 
 // ---- results.c: from a submission to its spans ----
 

@@ -27,7 +27,7 @@ static inline struct work *begin(struct commands *commands, struct work *work) {
         gt_layer_stamp_start(commands, work);
     else
         close_work(commands);
-    now->is_drained = false;
+    now->is_drained = now->holds_front = false;
     return work;
 }
 
@@ -273,9 +273,11 @@ FIRST(CmdBuildAccelerationStructuresKHR, leave_gap(commands),
 static void note_barrier(struct commands *commands, VkPipelineStageFlags2 waits_for) {
     if (commands->now.open_work == NO_STAMP)
         return;
-    if (commands->works.items[commands->now.open_work].kind == GT_WORK_KERNEL &&
-        waits_for & (VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_ALL_COMMANDS_BIT))
-        commands->now.is_drained = true;
+    bool drains =
+        commands->works.items[commands->now.open_work].kind == GT_WORK_KERNEL &&
+        waits_for & (VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
+    gt_layer_stamp_before_barrier(commands, drains);
+    commands->now.is_drained |= drains;
 }
 
 static void note_barrier2(struct commands *commands, const VkDependencyInfo *info) {
@@ -301,6 +303,7 @@ FIRST(CmdPipelineBarrier2, note_barrier2(commands, info),
 // ---- What the host may poll to see that a command buffer has finished ----
 
 static void note_event(struct commands *commands, VkEvent event) {
+    gt_layer_write_late_stamp(commands); // setting the event may wait for the open work
     commands->now.last_event = (struct signal){SIGNAL_EVENT, (uint64_t)event, 0};
 }
 
