@@ -50,15 +50,19 @@ static void survey(struct gt_session *session) {
     session->image_count = images.list.count;
     session->running_count = session->dispatch_count = 0;
     memset(session->losses, 0, sizeof session->losses);
+    bool counts_late = false;
     GT_EACH (found, &images.list) {
         const struct gt_image *image = &found->image;
         session->running_count += image->pid != session->run.pid && gt_image_is_running(image);
         session->dispatch_count += (int64_t)image->counters[GT_DISPATCHES];
+        counts_late |= (image->flags & GT_RECORDING_COUNTS_LATE) != 0;
         for (int counter = 0; counter < GT_COUNTER_COUNT; counter++)
             session->result->has_work |= image->counters[counter] != 0;
         for (int loss = 0; loss < GT_LOSS_KIND_COUNT; loss++)
             session->losses[loss] += image->losses[loss];
     }
+    if (counts_late)
+        session->dispatch_count = GT_UNKNOWN;
     gt_folder_images_free(&images);
 }
 

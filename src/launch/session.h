@@ -12,7 +12,7 @@ struct gt_session {
     struct gt_run run;
 
     size_t image_count, running_count;
-    int64_t dispatch_count;
+    int64_t dispatch_count; // GT_UNKNOWN where only a report can tell
     uint64_t losses[GT_LOSS_KIND_COUNT];
     char *empty_cause; // where no GPU work was seen
     enum gt_note_kind empty_kind;

@@ -122,10 +122,14 @@ static void say_saved(const struct gt_session *session, const struct saving *sav
     }
     const char *earlier = saving->earlier_path ? strrchr(saving->earlier_path, '/') : NULL;
     char *command = report_command(saving->path);
-    gt_say("wrote %s (%s dispatch%s, %s%s%s); next: %s", saving->path,
-           gt_show_count(session->dispatch_count).text, session->dispatch_count == 1 ? "" : "es",
+    int64_t count = session->dispatch_count;
+    char *dispatches = count == GT_UNKNOWN ? gt_strdup("")
+                                           : gt_format("%s dispatch%s, ", gt_show_count(count).text,
+                                                       count == 1 ? "" : "es");
+    gt_say("wrote %s (%s%s%s%s); next: %s", saving->path, dispatches,
            gt_show_size((int64_t)saving->size_bytes).text,
            earlier ? "; the earlier trace is now " : "", earlier ? earlier + 1 : "", command);
+    free(dispatches);
     free(command);
 }
 

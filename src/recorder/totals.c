@@ -8,6 +8,7 @@ static _Atomic uint64_t late_count, late_at_reset;
 
 void gt_count_late(void) {
     atomic_fetch_add_explicit(&late_count, 1, memory_order_relaxed);
+    gt_live()->flags |= GT_RECORDING_COUNTS_LATE;
 }
 
 // The base is read first: its acquire pairs with the reset's release, so that the count read next

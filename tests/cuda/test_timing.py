@@ -55,7 +55,9 @@ def test_conditional_nodes_are_counted_only_as_they_are_timed(standin, monkeypat
     monkeypatch.setenv("STANDIN_CONDITIONAL", "1")
     command = [program("cuda_now"), "asks_what_was_missed"]
     # The API misses all six replays, and says so until a reset.
-    assert gputally("record", "--", *command).stdout.split() == ["6", "0"]
+    done = gputally("record", "--", *command)
+    assert done.stdout.split() == ["6", "0"]
+    assert "wrote" in done.stderr and "dispatch" not in done.stderr  # only the report can tell
     assert report()["counters"]["dispatches"] == 30
     counted = stat(*command)
     assert not counted["complete"]
