@@ -5,7 +5,7 @@
 #include "recorder/steps.h"
 #include "recorder/writer.h"
 
-enum { IDLE_WAITS_WITH_STACKS = 16, SPIN_STACK_LIFE_NS = 1000000 };
+enum { IDLE_WAITS_WITH_STACKS = 16 };
 
 void gt_emit(enum gt_record_type type, const void *fields, size_t field_count) {
     // Work stays in its call's file, even if a capture has begun or ended since.
@@ -107,24 +107,6 @@ void gt_wait_cancel(struct gt_rec_wait *wait) {
                      GT_FIELDS_THROUGH(struct gt_rec_wait, flags));
 }
 
-void gt_wait_spinning(void) {
-    struct gt_writer *writer = gt_writer_get();
-    if (!writer)
-        return;
-    writer->spin_stack = stack_of_wait(writer);
-    writer->spin_stack_ns = gt_now_ns();
-}
-
-static uint32_t stack_of_poll(struct gt_writer *writer, uint64_t first_miss_ns, uint64_t end_ns) {
-    if (!writer)
-        return 0;
-    uint64_t taken_ns = writer->spin_stack_ns;
-    writer->spin_stack_ns = 0;
-    bool is_of_this_spin =
-        first_miss_ns && taken_ns >= first_miss_ns && end_ns - taken_ns < SPIN_STACK_LIFE_NS;
-    return is_of_this_spin ? writer->spin_stack : stack_of_wait(writer);
-}
-
 void gt_wait_polled(uint32_t name, uint32_t queue, uint64_t first_miss_ns) {
     struct gt_writer *writer = gt_writer_get();
     uint64_t end_ns = gt_writer_stamp(writer);
@@ -133,7 +115,7 @@ void gt_wait_polled(uint32_t name, uint32_t queue, uint64_t first_miss_ns) {
         .name = name,
         .flags = GT_WAIT_POLLED | (first_miss_ns ? GT_WAIT_STALLED : 0),
         .queue = queue,
-        .stack = stack_of_poll(writer, first_miss_ns, end_ns),
+        .stack = stack_of_wait(writer),
     };
     wait.duration_ns = end_ns - wait.time_ns;
     finish_wait(writer, &wait);

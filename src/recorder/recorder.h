@@ -95,10 +95,6 @@ void gt_wait_cancel(struct gt_rec_wait *wait);
 // 0 where it never did. The same rule on locks holds.
 void gt_wait_polled(uint32_t name, uint32_t queue, uint64_t first_miss_ns);
 
-// The thread has begun to spin, and has time to spare: a poll that soon ends the spin will get the
-// stack that is taken now.
-void gt_wait_spinning(void);
-
 // Named ranges on the host. One named by --step-marker also marks a step, so the rule on locks
 // holds for these too.
 void gt_range_push(const char *name);

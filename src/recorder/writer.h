@@ -18,8 +18,6 @@ struct gt_writer {
     char name[64];                      // as last written
     uint32_t range_depth, marker_depth; // the second is 0 outside the range that marks a step
     uint64_t dispatches_at_wait, idle_wait_count;
-    uint64_t spin_stack_ns; // when `spin_stack` was taken; 0 once it is used
-    uint32_t spin_stack;
     struct gt_writer *next, **link;
 };
 

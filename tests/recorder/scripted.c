@@ -39,14 +39,6 @@ static void hang(struct gt_rec_wait *wait) {
         pause();
 }
 
-static void spin(unsigned long length_us) {
-    uint64_t first_miss_ns = gt_now_ns();
-    gt_wait_spinning();
-    if (length_us)
-        usleep((useconds_t)length_us);
-    gt_wait_polled(gt_string("scriptedPoll"), 0, first_miss_ns);
-}
-
 static void *run_thread(void *script) {
     run(script);
     return NULL;
@@ -151,7 +143,6 @@ static void checked(int result) {
     WORD(wait_failed, 0, wait_with(GT_WAIT_SYNC, "scriptedSync", gt_wait_cancel))                  \
     WORD(hang, 0, wait_with(GT_WAIT_SYNC, "scriptedSync", hang))                                   \
     WORD(poll, 0, gt_wait_polled(gt_string("scriptedPoll"), 0, gt_now_ns()))                       \
-    WORD(spin, 1, spin(number(argument[0])))                                                       \
     WORD(note, 1, gt_note(GT_NOTE_INFO, "%s", argument[0]))                                        \
     WORD(range, 1, gt_range_stop(gt_range_start(argument[0])))                                     \
     WORD(push_unique, 0, push_unique_range())                                                      \

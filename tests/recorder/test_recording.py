@@ -62,14 +62,6 @@ def test_a_stack_is_defined_once():
     assert str(program("scripted")) in {recording.strings[frame.module] for frame in frames}
 
 
-def test_a_spins_early_stack_serves_only_the_poll_that_soon_ends_it():
-    script = "launch a poll repeat 20 [ launch a spin 0 ] launch a poll repeat 1 [ spin 2000 ]"
-    before, *short, after, long = (wait.stack for wait in recording_of(script).all("wait"))
-    assert before == after
-    assert all((before, *short, long))
-    assert set(short) - {long}
-
-
 def test_only_the_first_of_many_idle_waits_have_stacks():
     waits = recording_of("launch a repeat 100 [ sync ] launch a sync").all("wait")
     assert [bool(wait.stack) for wait in waits] == [True] * 16 + [False] * 84 + [True]

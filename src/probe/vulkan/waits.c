@@ -11,7 +11,6 @@ enum {
     SPIN_MISSES = 16,
     SPIN_GAP_NS = 20000000,
     SLEEPLESS_GAP_NS = 50000,
-    PAUSING_GAP_NS = 200000, // llama.cpp pauses the processor between its polls
 };
 
 // A fence, or a semaphore up to a value, that a wait point has seen finished.
@@ -160,11 +159,7 @@ void gt_layer_drop_busy_spin(void) {
 }
 
 static void missed_latest(uint32_t name, uint64_t now_ns) {
-    if (!thread.first_miss_ns)
-        thread.first_miss_ns = now_ns;
-    else if (thread.last_miss_ns == thread.first_miss_ns &&
-             now_ns - thread.last_miss_ns < PAUSING_GAP_NS)
-        gt_wait_spinning();
+    thread.first_miss_ns = thread.first_miss_ns ? thread.first_miss_ns : now_ns;
     if (now_ns - thread.last_miss_ns < SLEEPLESS_GAP_NS &&
         ++thread.sleepless_misses == SPIN_MISSES) {
         thread.busy_spin = (struct gt_rec_wait){
