@@ -28,6 +28,11 @@ static inline void model_dispatch(struct front_end *gpu, uint32_t block_count, b
     gpu->follows_dispatch = true;
 }
 
+static inline void model_event(struct front_end *gpu) {
+    gpu->front_ns = later_of(gpu->front_ns, gpu->back_ns);
+    gpu->follows_dispatch = false;
+}
+
 static inline uint64_t model_stamp(struct front_end *gpu, bool is_at_top) {
     if (gpu->has_barrier || !is_at_top)
         gpu->front_ns = later_of(gpu->front_ns, gpu->back_ns);

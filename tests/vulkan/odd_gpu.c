@@ -262,6 +262,12 @@ static void CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32
     BELOW(vkCmdDispatch)(commands, x, y, z);
 }
 
+static void CmdResetEvent(VkCommandBuffer commands, VkEvent event, VkPipelineStageFlags stages) {
+    if (has("modelled"))
+        model_event(&model);
+    BELOW(vkCmdResetEvent)(commands, event, stages);
+}
+
 // ---- Statistics and markers ----
 
 static VkResult GetPipelineExecutablePropertiesKHR(VkDevice handle, const VkPipelineInfoKHR *info,
@@ -371,7 +377,7 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice handle, const char *name) {
     OFFER(CmdWriteTimestamp) OFFER(ResetQueryPool) OFFER(GetQueryPoolResults)
     OFFER(GetCalibratedTimestampsEXT) OFFER(CmdPipelineBarrier) OFFER(DebugMarkerSetObjectNameEXT)
     OFFER(GetPipelineExecutablePropertiesKHR) OFFER(GetPipelineExecutableStatisticsKHR)
-    OFFER(CmdDebugMarkerBeginEXT) OFFER(CmdDebugMarkerEndEXT) OFFER(CmdDispatch)
+    OFFER(CmdDebugMarkerBeginEXT) OFFER(CmdDebugMarkerEndEXT) OFFER(CmdDispatch) OFFER(CmdResetEvent)
     if (!strcmp(name, "vkResetQueryPoolEXT") && find_in_device(handle, name))
         return (PFN_vkVoidFunction)ResetQueryPool;
     return find_in_device(handle, name);

@@ -33,15 +33,21 @@ static void overlapping(struct scene *scene) {
     gt_vk_pipeline_destroy(&scene->vk, &apart.pipeline);
 }
 
-// NUMBER rounds of short kernels between barriers, with two that overlap and one that is long.
+// NUMBER rounds of short kernels between barriers, with two that overlap, one that is long and one
+// that an event waits for.
 static void series(struct scene *scene) {
     static const struct {
         const char *name;
         uint32_t rounds, block_count, count;
     } pieces[] = {{"first", 400, 2, 1},  {"tiny", 0, 1, 1},         {"medium", 800, 3, 1},
-                  {"pair", 1200, 4, 2},  {"small", 400, 2, 1},      {"before_long", 0, 1, 1},
+                  {"pair", 1200, 4, 2},  {"small", 400, 2, 1},      {"awaited", 800, 3, 1},
                   {"long", 6000, 16, 1}, {"after_long", 800, 3, 1}, {"last", 400, 2, 1}};
     enum { PIECE_COUNT = sizeof pieces / sizeof *pieces };
+    const struct gt_vk *vk = &scene->vk;
+    VkEvent event;
+    VkEventCreateInfo info = {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO};
+    MUST(GT_VK_FIND(vk, vkCreateEvent)(vk->device, &info, NULL, &event));
+    PFN_vkCmdResetEvent reset = GT_VK_FIND(vk, vkCmdResetEvent);
     struct kernel kernels[PIECE_COUNT];
     for (size_t i = 0; i < PIECE_COUNT; i++)
         kernels[i] = make_kernel(scene, (struct gt_vk_shader){.name = pieces[i].name});
@@ -51,12 +57,15 @@ static void series(struct scene *scene) {
             for (uint32_t j = 0; j < pieces[i].count; j++)
                 gt_vk_dispatch(&scene->vk, commands, &kernels[i].pipeline, kernels[i].set,
                                &pieces[i].rounds, pieces[i].block_count, 1, 1);
+            if (strcmp(pieces[i].name, "awaited") == 0)
+                reset(commands, event, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
             gt_vk_barrier(&scene->vk, commands);
         }
         run(scene, end(scene, commands));
     }
     for (size_t i = 0; i < PIECE_COUNT; i++)
         gt_vk_pipeline_destroy(&scene->vk, &kernels[i].pipeline);
+    GT_VK_FIND(vk, vkDestroyEvent)(vk->device, event, NULL);
 }
 
 static void unsubmitted(struct scene *scene) {

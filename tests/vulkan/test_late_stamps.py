@@ -7,14 +7,14 @@ import pytest
 
 MODELLED = "discrete,uncalibrated,modelled"
 ISOLATED = {"GPUTALLY_VULKAN_ISOLATE": 1}
-# The model's. A piece that begins with a prompt stamp also holds that stamp's microsecond.
+# The model's. A piece also holds the microsecond of any stamp that it does not hide.
 EXPECTED_NS = {
     "first": 7000,
     "tiny": 3000,
     "medium": 9000,
     "pair": 6000,
     "small": 6000,
-    "before_long": 3000,
+    "awaited": 10000,
     "long": 49000,
     "after_long": 10000,
     "last": 6000,

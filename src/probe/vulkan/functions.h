@@ -23,6 +23,7 @@
     X(CmdClearColorImage) X(CmdClearDepthStencilImage) X(CmdBeginRenderPass)                       \
     X(CmdBeginRenderPass2) X(CmdEndRenderPass) X(CmdEndRenderPass2) X(CmdBeginRendering)           \
     X(CmdEndRendering) X(CmdWaitEvents) X(CmdWaitEvents2) X(CmdSetEvent) X(CmdSetEvent2)           \
+    X(CmdResetEvent) X(CmdResetEvent2)                                                             \
     X(CmdWriteTimestamp) X(CmdWriteTimestamp2) X(CmdEndQuery) X(CmdCopyQueryPoolResults)           \
     X(CmdTraceRaysKHR) X(CmdTraceRaysIndirectKHR) X(CmdBuildAccelerationStructuresKHR)             \
     X(CmdResetQueryPool) X(CmdPipelineBarrier) X(CreateQueryPool) X(DestroyQueryPool)              \

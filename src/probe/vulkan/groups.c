@@ -75,7 +75,8 @@ uint32_t gt_layer_share_time(struct device *device, const struct work *works, ui
         total_weight += works[count].weight_ns;
         longest_ns = works[count].weight_ns > longest_ns ? works[count].weight_ns : longest_ns;
     }
-    gt_layer_judge_late_stamps(device, time_ns, longest_ns);
+    if (count < limit && works[count].starts_late)
+        gt_layer_judge_late_stamps(device, time_ns, longest_ns);
     struct gt_rec_span span = *whole;
     for (uint32_t i = 0; i < count; i++, span.position++) {
         passed_weight += works[i].weight_ns;

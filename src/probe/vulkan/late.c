@@ -9,11 +9,13 @@
 #include "probe/vulkan/timing.h"
 
 enum {
-    DOUBT_OF_ONE = 8, // so that doubt grows where over one piece in nine is too short
+    BARE_STAMP_NS = 2500, // two stamps that wait for nothing are 1.2 µs apart on an H100
+    DOUBT_OF_ONE = 8,     // so that doubt grows where over one piece in nine is too short
     DOUBT_LIMIT = 64,
     FIRST_PAUSE = 16, // command buffers; each pause is four times the last
     PAUSE_GROWTH_LIMIT = 20,
     PAUSES_BEFORE_NOTE = 3, // the first few come from times learnt before the clocks rose
+    GOOD_BEFORE_PARDON = 100000,
 };
 
 static bool is_trusted(const struct device *device) {
@@ -47,13 +49,16 @@ void gt_layer_judge_late_stamps(struct device *device, double time_ns, uint32_t 
     struct late_stamps *late = &device->late;
     if (!is_trusted(device))
         return;
-    if (time_ns >= 0.4 * usual_ns)
+    if (time_ns >= BARE_STAMP_NS || time_ns >= 0.4 * usual_ns) {
         late->doubt -= late->doubt > 0;
-    else
-        late->doubt += DOUBT_OF_ONE;
+        if (++late->good_count == GOOD_BEFORE_PARDON)
+            late->pause_count = 0;
+        return;
+    }
+    late->doubt += DOUBT_OF_ONE;
     if (late->doubt < DOUBT_LIMIT)
         return;
-    late->doubt = 0;
+    late->doubt = late->good_count = 0;
     late->resumes_at = device->stamped_count + ((uint64_t)FIRST_PAUSE << 2 * late->pause_count);
     late->pause_count += late->pause_count < PAUSE_GROWTH_LIMIT;
     if (late->pause_count == PAUSES_BEFORE_NOTE)

@@ -173,8 +173,8 @@ struct queue {
 
 enum { USUAL_TIME_COUNT = 4096, RECENT_LABEL_COUNT = 4096 };
 
-struct late_stamps {             // see late.c
-    uint32_t doubt, pause_count; // under the device's lock
+struct late_stamps {                         // see late.c
+    uint32_t doubt, pause_count, good_count; // under the device's lock
     _Atomic uint64_t resumes_at; // a value of the device's stamped_count; it guards no other data
 };
 
@@ -270,7 +270,8 @@ enum {
 struct work {
     uint32_t subject, label; // as in gt_rec_work
     uint32_t start_stamp, end_stamp;
-    uint16_t kind;
+    uint8_t kind;
+    bool starts_late;       // see late.c
     uint16_t closed_labels; // of those that earlier command buffers began
     uint16_t weight_ns;     // its usual time, where its stamps may be shared or late; otherwise 0
     uint32_t grid[3], block[3];

@@ -103,7 +103,8 @@ void gt_layer_stamp_start(struct commands *commands, struct work *work) {
         gt_layer_join_group(commands, work))
         return;
     uint32_t last_stamp;
-    if (now->open_work != NO_STAMP && gt_layer_may_stamp_late(commands, work))
+    work->starts_late = now->open_work != NO_STAMP && gt_layer_may_stamp_late(commands, work);
+    if (work->starts_late)
         last_stamp = now->late_stamp = end_open_work(commands, gt_layer_reserve_stamp(commands));
     else
         last_stamp = close_work(commands);

@@ -111,7 +111,8 @@ uint32_t gt_layer_share_time(struct device *device, const struct work *works, ui
 void gt_layer_stamp_before_barrier(struct commands *commands, bool drains);
 bool gt_layer_may_stamp_late(struct commands *commands, struct work *work);
 
-// With the time of a piece, and the usual time of its longest kernel. Hold the device's lock.
+// With the time of a piece that a late stamp ended, and the usual time of its longest kernel. Hold
+// the device's lock.
 void gt_layer_judge_late_stamps(struct device *device, double time_ns, uint32_t usual_ns);
 
 // ---- results.c: from a submission to its spans ----

@@ -303,7 +303,7 @@ FIRST(CmdPipelineBarrier2, note_barrier2(commands, info),
 // ---- What the host may poll to see that a command buffer has finished ----
 
 static void note_event(struct commands *commands, VkEvent event) {
-    gt_layer_write_late_stamp(commands); // setting the event may wait for the open work
+    gt_layer_write_late_stamp(commands); // setting or resetting one may wait for the open work
     commands->now.last_event = (struct signal){SIGNAL_EVENT, (uint64_t)event, 0};
 }
 
@@ -317,6 +317,11 @@ FIRST(CmdSetEvent, note_event(commands, event),
       (VkCommandBuffer handle, VkEvent event, VkPipelineStageFlags stages), (handle, event, stages))
 FIRST(CmdSetEvent2, note_event(commands, event),
       (VkCommandBuffer handle, VkEvent event, const VkDependencyInfo *info), (handle, event, info))
+FIRST(CmdResetEvent, gt_layer_write_late_stamp(commands),
+      (VkCommandBuffer handle, VkEvent event, VkPipelineStageFlags stages), (handle, event, stages))
+FIRST(CmdResetEvent2, gt_layer_write_late_stamp(commands),
+      (VkCommandBuffer handle, VkEvent event, VkPipelineStageFlags2 stages),
+      (handle, event, stages))
 FIRST(CmdWriteTimestamp, note_query(commands, pool, query),
       (VkCommandBuffer handle, VkPipelineStageFlagBits stage, VkQueryPool pool, uint32_t query),
       (handle, stage, pool, query))
@@ -338,5 +343,6 @@ const struct hook gt_layer_work_hooks[] = {
     HOOK(CmdCopyQueryPoolResults), HOOK(CmdExecuteGeneratedCommandsEXT), HOOK(CmdTraceRaysKHR),
     HOOK(CmdTraceRaysIndirectKHR), HOOK(CmdBuildAccelerationStructuresKHR), HOOK(CmdSetEvent),
     HOOK(CmdSetEvent2), HOOK(CmdWriteTimestamp), HOOK(CmdWriteTimestamp2), HOOK(CmdEndQuery),
-    HOOK(CmdPipelineBarrier), HOOK(CmdPipelineBarrier2), {NULL, NULL}};
+    HOOK(CmdResetEvent), HOOK(CmdResetEvent2), HOOK(CmdPipelineBarrier), HOOK(CmdPipelineBarrier2),
+    {NULL, NULL}};
 // clang-format on
