@@ -30,6 +30,14 @@ struct gt_cuda_thread {
 
 extern _Thread_local struct gt_cuda_thread gt_cuda_thread;
 
+// The empty statement keeps the compiler from looking the address up again at each use, which in a
+// shared library is a call.
+static inline struct gt_cuda_thread *gt_cuda_this_thread(void) {
+    struct gt_cuda_thread *thread = &gt_cuda_thread;
+    __asm__("" : "+r"(thread));
+    return thread;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists
 
 // `arguments` passes `parameters` on. `handling` is an expression for the result, in which `hook`
@@ -43,7 +51,7 @@ extern _Thread_local struct gt_cuda_thread gt_cuda_thread;
     static CUresult wrap##symbol parameters {                                                      \
         struct gt_cuda_hook *hook = &hook##symbol;                                                 \
         CUresult(*real) parameters = (CUresult(*) parameters)hook->redirect.real;                  \
-        struct gt_cuda_thread *thread = &gt_cuda_thread;                                           \
+        struct gt_cuda_thread *thread = gt_cuda_this_thread();                                     \
         CUresult result = thread->depth++ ? real arguments : (handling);                           \
         thread->depth--;                                                                           \
         return result;                                                                             \
