@@ -70,7 +70,7 @@ void gt_layer_learn_time(struct device *device, const struct work *work, double 
 uint32_t gt_layer_share_time(struct device *device, const struct work *works, uint32_t limit,
                              const struct gt_rec_span *whole, double time_ns) {
     uint64_t total_weight = 0, passed_weight = 0;
-    uint32_t count = 0, longest_ns = 0;
+    uint32_t count = 0, longest_ns = works->weight_ns;
     for (; count < limit && works[count].start_stamp == works->start_stamp; count++) {
         total_weight += works[count].weight_ns;
         longest_ns = works[count].weight_ns > longest_ns ? works[count].weight_ns : longest_ns;
