@@ -35,6 +35,13 @@ VkFence make_fence(struct scene *scene) {
     return fence;
 }
 
+VkEvent make_event(struct scene *scene) {
+    VkEvent event;
+    VkEventCreateInfo info = {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO};
+    MUST(GT_VK_FIND(&scene->vk, vkCreateEvent)(scene->vk.device, &info, NULL, &event));
+    return event;
+}
+
 static VkSemaphore make_timeline(const struct gt_vk *vk) {
     VkSemaphore semaphore = VK_NULL_HANDLE;
     VkSemaphoreTypeCreateInfo type = {VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,

@@ -42,6 +42,7 @@ void close_scene(struct scene *scene); // prints how many dispatches the GPU ran
 // Takes the names and constants from `shader`.
 struct kernel make_kernel(struct scene *scene, struct gt_vk_shader shader);
 VkFence make_fence(struct scene *scene);
+VkEvent make_event(struct scene *scene);
 
 VkCommandBuffer begin_in(struct scene *scene, VkCommandPool pool, VkCommandBufferLevel level,
                          VkCommandBufferUsageFlags usage);

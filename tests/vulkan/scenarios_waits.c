@@ -163,9 +163,7 @@ static void spin_on_older(struct scene *scene) {
 
 static void spin_on_event(struct scene *scene) {
     const struct gt_vk *vk = &scene->vk;
-    VkEvent event;
-    VkEventCreateInfo info = {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO};
-    MUST(GT_VK_FIND(vk, vkCreateEvent)(vk->device, &info, NULL, &event));
+    VkEvent event = make_event(scene);
     VkCommandBuffer commands = begin(scene, ONCE);
     dispatch(scene, commands, &scene->light);
     GT_VK_FIND(vk, vkCmdSetEvent)(commands, event, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);

@@ -44,9 +44,7 @@ static void series(struct scene *scene) {
                   {"long", 6000, 16, 1}, {"after_long", 800, 3, 1}, {"last", 400, 2, 1}};
     enum { PIECE_COUNT = sizeof pieces / sizeof *pieces };
     const struct gt_vk *vk = &scene->vk;
-    VkEvent event;
-    VkEventCreateInfo info = {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO};
-    MUST(GT_VK_FIND(vk, vkCreateEvent)(vk->device, &info, NULL, &event));
+    VkEvent event = make_event(scene);
     PFN_vkCmdResetEvent reset = GT_VK_FIND(vk, vkCmdResetEvent);
     struct kernel kernels[PIECE_COUNT];
     for (size_t i = 0; i < PIECE_COUNT; i++)

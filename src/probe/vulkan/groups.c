@@ -35,6 +35,8 @@ bool gt_layer_may_group(struct commands *commands) {
 }
 
 uint16_t gt_layer_weight_of(struct device *device, const struct work *work) {
+    if (work->weight_ns)
+        return work->weight_ns;
     uint64_t tag;
     _Atomic uint64_t *entry = entry_of(device, work, &tag);
     uint32_t time_ns = work->kind == GT_WORK_KERNEL && work->grid[0] ? usual_ns(entry, tag) : 0;
@@ -44,8 +46,7 @@ uint16_t gt_layer_weight_of(struct device *device, const struct work *work) {
 bool gt_layer_join_group(struct commands *commands, struct work *work) {
     struct contents *now = &commands->now;
     struct work *open = &commands->works.items[now->open_work];
-    uint16_t open_weight =
-        open->weight_ns ? open->weight_ns : gt_layer_weight_of(commands->device, open);
+    uint16_t open_weight = gt_layer_weight_of(commands->device, open);
     uint16_t weight = open_weight ? gt_layer_weight_of(commands->device, work) : 0;
     if (!weight || open + 1 != work || now->joined_count + 1 == GROUP_LIMIT)
         return false;

@@ -26,8 +26,7 @@ static bool is_trusted(const struct device *device) {
 static bool is_short(struct commands *commands, struct work *work) {
     if (!commands->now.may_group || !is_trusted(commands->device))
         return false;
-    if (!work->weight_ns)
-        work->weight_ns = gt_layer_weight_of(commands->device, work);
+    work->weight_ns = gt_layer_weight_of(commands->device, work);
     return work->weight_ns;
 }
 

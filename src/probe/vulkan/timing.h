@@ -91,7 +91,7 @@ void gt_layer_record_copy(const struct device *device, VkCommandBuffer into,
 
 bool gt_layer_may_group(struct commands *commands); // asked once for each recording
 
-// The work's usual time where it is a short kernel; otherwise 0.
+// The weight that the work has, or else its usual time where it is a short kernel; otherwise 0.
 uint16_t gt_layer_weight_of(struct device *device, const struct work *work);
 
 // Puts `work` in a group with the open work, if both are short.
