@@ -14,7 +14,7 @@ enum {
     DOUBT_LIMIT = 64,
     FIRST_PAUSE = 16, // command buffers; each pause is four times the last
     PAUSE_GROWTH_LIMIT = 20,
-    PAUSES_BEFORE_NOTE = 3, // the first few come from times learnt before the clocks rose
+    PAUSES_BEFORE_NOTE = 3, // the first may come from times learnt before the clocks rose
     GOOD_BEFORE_PARDON = 100000,
 };
 

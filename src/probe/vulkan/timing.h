@@ -2,7 +2,8 @@
 //
 // One timestamp ends each piece of work, once it has finished, and is also the start of the next.
 // So a piece's time is what it added to its queue: overlapping pieces share theirs out, and
-// the times sum to the queue's busy time. Stamps reach the host in one of three ways:
+// the times sum to the queue's busy time. groups.c and late.c make that cheaper for short kernels.
+// Stamps reach the host in one of three ways:
 //
 //     read    the host resets the queries before a submission and reads them after it
 //     copied  the command buffer resets them, and ends by copying them to mapped memory. For
