@@ -112,11 +112,3 @@ def test_a_program_reads_its_own_counters(driver, binding, launcher):
         "synchronized 1 1 1 2",
         "reset 0 0 0 0",
     ]
-
-
-def test_a_roofline_says_that_it_has_no_evidence_and_keeps_the_trace(driver):
-    done = gputally("record", "--roofline", "--", program("cuda_now"), "tokens")
-    assert "--roofline has no evidence of bytes or FLOPs on CUDA" in done.stderr
-    summary = json.loads(gputally("report", "--json").stdout)
-    assert counters(summary) == (40, 40, 10, 10, 10)
-    assert any("no evidence" in warning for warning in summary["warnings"])

@@ -19,7 +19,8 @@ static const struct gt_api_traits apis[] = {
                      .has_buffered_times = true,
                      .least_timing_cost_ns = 700,
                      .most_timing_cost_ns = 5000,
-                     .has_cubins = true},
+                     .has_cubins = true,
+                     .has_roofline = true},
     [GT_API_VULKAN] = {.name = "Vulkan",
                        .has_roofline = true,
                        .why_no_resource_use = "the Vulkan driver gave no statistics for some "
