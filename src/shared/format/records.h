@@ -226,6 +226,9 @@ enum gt_element {
     GT_ELEMENT_F8,
     GT_ELEMENT_I32,
     GT_ELEMENT_I8,
+    GT_ELEMENT_F4,
+    GT_ELEMENT_C64, // a complex number of two f32
+    GT_ELEMENT_C128,
     GT_ELEMENT_COUNT,
 };
 
@@ -240,6 +243,7 @@ struct gt_rec_matmul {
     uint64_t a_type, b_type, result_type; // gt_element
     uint64_t addend_count; // elements that are read and added: N for a bias, all for a beta
     uint64_t flags;        // gt_matmul_flag
+    uint64_t next_group;   // in a grouped call, the matmul that is computed along with this one
 };
 
 // ---- Events ----
@@ -289,6 +293,9 @@ struct gt_rec_work {
     // Evidence for a kernel's roofline.
     uint64_t bound_bytes; // of the buffer ranges that it can reach, each byte counted once
     uint64_t matmul;      // the product that it computes
+    // Its place, from 1, among the kernels of the call that computes that product. Some of those
+    // may only prepare or sum.
+    uint64_t matmul_part;
 };
 
 // When one piece of work ran. Any thread may record it, at any later time. What it gives beyond the

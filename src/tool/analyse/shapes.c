@@ -17,6 +17,7 @@ enum {
 
 struct shape_key {       // it has no padding
     int64_t bound_bytes; // tells apart the problems that share a grid
+    int64_t flops;       // likewise, for grouped products with one name
     uint32_t kernel;     // among the report's
     gt_str device, problem;
     uint32_t grid[3], block[3];
@@ -68,6 +69,7 @@ static uint32_t place_site(const struct gt_report *report, const struct gt_proce
     const struct gt_demand *demand = gt_demand_of(process, site);
     struct shape_key key = {
         .bound_bytes = demand && demand->basis == GT_ROOF_BASIS_BINDINGS ? demand->most_bytes : 0,
+        .flops = demand ? demand->flops : GT_UNKNOWN,
         .kernel = (uint32_t)(kernel - report->kernels.items),
         .device = device->name,
         .problem = demand ? demand->problem : 0};

@@ -15,6 +15,7 @@ static const struct element {
     const char *name;
     double least_bytes, most_bytes;
     enum gt_peak peak;
+    bool is_complex;
 } elements[GT_ELEMENT_COUNT] = {
     [GT_ELEMENT_UNKNOWN] = {"?", 0.5, 8, GT_PEAK_NONE},
     [GT_ELEMENT_F64] = {"f64", 8, 8, GT_PEAK_NONE},
@@ -25,6 +26,9 @@ static const struct element {
     [GT_ELEMENT_F8] = {"f8", 1, 1, GT_PEAK_NONE},
     [GT_ELEMENT_I32] = {"i32", 4, 4, GT_PEAK_NONE},
     [GT_ELEMENT_I8] = {"i8", 1, 1, GT_PEAK_NONE},
+    [GT_ELEMENT_F4] = {"f4", 0.5, 0.5, GT_PEAK_NONE},
+    [GT_ELEMENT_C64] = {"c64", 8, 8, GT_PEAK_F32, true},
+    [GT_ELEMENT_C128] = {"c128", 16, 16, GT_PEAK_NONE, true},
 };
 
 static const struct element *element_of(uint64_t type) {
@@ -86,46 +90,62 @@ void gt_process_drop_pools(struct gt_process *process) {
     free(all);
 }
 
-static gt_str describe(struct gt_trace *trace, const struct gt_rec_matmul *matmul,
-                       uint32_t part_count) {
+static gt_str describe(struct gt_trace *trace, const struct gt_matmuls *groups,
+                       const struct element *a, const struct element *b, uint32_t part_count) {
+    const struct gt_rec_matmul *first = groups->items;
     char *text = NULL;
     if (part_count > 1)
         gt_append(&text, "1/%" PRIu32 " of ", part_count);
-    if (matmul->batch > 1)
-        gt_append(&text, "%" PRIu64 " x ", matmul->batch);
-    gt_append(&text, "%" PRIu64 "x%" PRIu64 "x%" PRIu64 " %s", matmul->m, matmul->n, matmul->k,
-              element_of(matmul->a_type)->name);
-    if (matmul->b_type != matmul->a_type)
-        gt_append(&text, "/%s", element_of(matmul->b_type)->name);
+    if (groups->count > 1)
+        gt_append(&text, "%zu groups, first ", groups->count);
+    if (first->batch > 1)
+        gt_append(&text, "%" PRIu64 " x ", first->batch);
+    gt_append(&text, "%" PRIu64 "x%" PRIu64 "x%" PRIu64 " %s", first->m, first->n, first->k,
+              a->name);
+    if (b != a)
+        gt_append(&text, "/%s", b->name);
     gt_str problem = gt_trace_text(trace, text);
     free(text);
     return problem;
 }
 
 void gt_site_set_matmul(struct gt_trace *trace, struct gt_process *process,
-                        struct gt_work_site *site, const struct gt_rec_matmul *matmul,
-                        uint32_t part_count) {
-    double batch = (double)GT_MAX(matmul->batch, 1U), m = (double)matmul->m;
-    double n = (double)matmul->n, k = (double)matmul->k;
-    const double counts[] = {m * k * (matmul->flags & GT_MATMUL_SHARES_A ? 1 : batch),
-                             k * n * (matmul->flags & GT_MATMUL_SHARES_B ? 1 : batch),
-                             m * n * batch + (double)matmul->addend_count};
-    const struct element *types[] = {element_of(matmul->a_type), element_of(matmul->b_type),
-                                     element_of(matmul->result_type)};
-    double flops = 2 * batch * m * n * k, least_bytes = 0, most_bytes = 0;
-    for (size_t i = 0; i < GT_COUNT_OF(counts); i++) {
-        least_bytes += counts[i] * types[i]->least_bytes;
-        most_bytes += counts[i] * types[i]->most_bytes;
+                        struct gt_work_site *site, const struct gt_matmuls *groups,
+                        uint32_t part_count, bool uses_tf32) {
+    const struct element *types[] = {element_of(groups->items->a_type),
+                                     element_of(groups->items->b_type),
+                                     element_of(groups->items->result_type)};
+    if (uses_tf32 && types[0] == &elements[GT_ELEMENT_F32])
+        types[0] = types[1] = &elements[GT_ELEMENT_TF32];
+    double flops = 0, least_bytes = 0, most_bytes = 0;
+    GT_EACH (matmul, groups) {
+        double batch = (double)GT_MAX(matmul->batch, 1U), m = (double)matmul->m;
+        double n = (double)matmul->n, k = (double)matmul->k;
+        const double counts[] = {m * k * (matmul->flags & GT_MATMUL_SHARES_A ? 1 : batch),
+                                 k * n * (matmul->flags & GT_MATMUL_SHARES_B ? 1 : batch),
+                                 m * n * batch + (double)matmul->addend_count};
+        flops += (types[0]->is_complex ? 8 : 2) * batch * m * n * k;
+        for (size_t i = 0; i < GT_COUNT_OF(counts); i++) {
+            least_bytes += counts[i] * types[i]->least_bytes;
+            most_bytes += counts[i] * types[i]->most_bytes;
+        }
     }
-    if (flops > 0 && flops < MOST_AMOUNT && most_bytes < MOST_AMOUNT)
-        set_demand(process, site,
-                   (struct gt_demand){.least_bytes = (int64_t)least_bytes / part_count,
-                                      .most_bytes = (int64_t)most_bytes / part_count,
-                                      .flops = (int64_t)flops / part_count,
-                                      .basis = GT_ROOF_BASIS_SHAPES,
-                                      .peak = types[0]->peak == types[1]->peak ? types[0]->peak
-                                                                               : GT_PEAK_NONE,
-                                      .problem = describe(trace, matmul, part_count)});
+    if (!(flops > 0 && flops < MOST_AMOUNT && most_bytes < MOST_AMOUNT))
+        return;
+    bool has_peak = types[0]->peak == types[1]->peak && !(uses_tf32 && types[0]->is_complex);
+    struct gt_demand demand = {.least_bytes = (int64_t)least_bytes / part_count,
+                               .most_bytes = (int64_t)most_bytes / part_count,
+                               .flops = (int64_t)flops / part_count,
+                               .basis = GT_ROOF_BASIS_SHAPES,
+                               .peak = has_peak ? types[0]->peak : GT_PEAK_NONE,
+                               .problem = describe(trace, groups, types[0], types[1], part_count)};
+    const struct gt_demand *earlier = gt_demand_of(process, site);
+    if (earlier && earlier->basis > demand.basis) {
+        demand.least_bytes = earlier->least_bytes;
+        demand.most_bytes = earlier->most_bytes;
+        demand.basis = earlier->basis;
+    }
+    set_demand(process, site, demand);
 }
 
 void gt_site_set_counted(struct gt_process *process, struct gt_work_site *site,

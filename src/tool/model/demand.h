@@ -11,14 +11,19 @@ static inline const struct gt_demand *gt_demand_of(const struct gt_process *proc
     return demand && demand->basis ? demand : NULL;
 }
 
-// Each gives a kernel's site its demand. Give a site its grid first, and the weakest evidence
-// first.
+// The products of one call: one, or each group's. All have the same types.
+struct gt_matmuls {
+    struct gt_rec_matmul *items;
+    size_t count, capacity;
+};
+
+// Each gives a kernel's site its demand. Give a site its grid first, and its bindings next.
 void gt_site_set_bindings(struct gt_process *process, struct gt_work_site *site,
                           uint64_t bound_bytes);
-// The product is divided evenly among `part_count` dispatches.
+// The product is divided evenly among `part_count` dispatches. It keeps counted bytes.
 void gt_site_set_matmul(struct gt_trace *trace, struct gt_process *process,
-                        struct gt_work_site *site, const struct gt_rec_matmul *matmul,
-                        uint32_t part_count);
+                        struct gt_work_site *site, const struct gt_matmuls *groups,
+                        uint32_t part_count, bool uses_tf32);
 // It keeps the FLOPs that a shape gave.
 void gt_site_set_counted(struct gt_process *process, struct gt_work_site *site,
                          uint64_t least_bytes, uint64_t most_bytes);

@@ -5,7 +5,7 @@
 #include "guest/probes/cuda/correlation.h"
 #include "guest/probes/cuda/driver.h"
 #include "guest/probes/cuda/hook.h"
-#include "guest/probes/cuda/node_stacks.h"
+#include "guest/probes/cuda/node_origins.h"
 #include "guest/probes/cuda/queues.h"
 #include "guest/probes/cuda/timing.h"
 #include "guest/probes/cuda/waits.h"

@@ -5,7 +5,7 @@
 #include "guest/probes/cuda/driver.h"
 #include "guest/probes/cuda/kernels.h"
 #include "guest/probes/cuda/memory.h"
-#include "guest/probes/cuda/node_stacks.h"
+#include "guest/probes/cuda/node_origins.h"
 #include "guest/probes/cuda/transfers.h"
 
 #include <pthread.h>
@@ -57,10 +57,10 @@ static struct gt_rec_work work_of_kernel(const CUDA_KERNEL_NODE_PARAMS_v2 *launc
 static void add_nodes(struct graph *graph, CUgraph source, const struct item *parent);
 
 static void add_node(struct graph *graph, CUgraphNode node, const struct item *parent) {
+    struct gt_cuda_origin origin = gt_cuda_node_origin(node);
     struct item item = {.node = node,
                         .outermost = parent ? parent->outermost : node,
-                        .stack = gt_cuda_node_stack(node)};
-    item.stack = item.stack || !parent ? item.stack : parent->stack;
+                        .stack = origin.stack || !parent ? origin.stack : parent->stack};
     CUgraphNodeType type;
     CUDA_KERNEL_NODE_PARAMS_v2 launch = {0};
     CUgraph child = NULL;
@@ -72,6 +72,8 @@ static void add_node(struct graph *graph, CUgraphNode node, const struct item *p
     } else if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
         gt_cuda.node_kernel(node, &launch);
         item.work = work_of_kernel(&launch, item.stack);
+        item.work.matmul = origin.matmul.id;
+        item.work.matmul_part = origin.matmul.part;
         add_item(graph, item);
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
         gt_cuda_graph_allocates();
@@ -149,7 +151,7 @@ static CUresult instantiated(CUresult result, const CUgraphExec *executable, CUg
 }
 
 // An update keeps the topology, the nodes' handles and what is disabled; only the kernels and
-// stacks change. `within` is the child-graph node that was updated, or NULL for the whole graph.
+// origins change. `within` is the child-graph node that was updated, or NULL for the whole graph.
 static CUresult updated(CUresult result, CUgraphExec executable, CUgraphNode within,
                         CUgraph source) {
     if (result != CUDA_SUCCESS)
@@ -179,6 +181,7 @@ static struct item *find_item(CUgraphExec executable, CUgraphNode node) {
     return NULL;
 }
 
+// The node loses its matmul, since the new arguments may be those of another product.
 static CUresult kernel_changed(CUresult result, CUgraphExec executable, CUgraphNode node,
                                const CUDA_KERNEL_NODE_PARAMS_v2 *launch) {
     if (result != CUDA_SUCCESS)

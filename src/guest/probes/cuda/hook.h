@@ -20,6 +20,11 @@ struct gt_cuda_hook {
 extern struct gt_redirect *const __start_gt_cuda_hooks[] __attribute__((visibility("hidden")));
 extern struct gt_redirect *const __stop_gt_cuda_hooks[] __attribute__((visibility("hidden")));
 
+// As in gt_rec_work; zeroed outside a cuBLAS call whose product is known.
+struct gt_cuda_matmul {
+    uint32_t id, part;
+};
+
 struct gt_cuda_thread {
     // Above zero inside a wrapper, or while the probe calls CUPTI: driver calls made then are not
     // the program's.
@@ -36,6 +41,7 @@ struct gt_cuda_thread {
     CUstream bound_stream;                      // that of its open run (bounds.h), or NULL
     uint64_t bound_time_ns, bound_commit_count; // of that run
     uint32_t bound_queue;                       // of its first commit
+    struct gt_cuda_matmul matmul;               // its `part` is that of the latest launch
     uint64_t range_start_ns; // of the call in progress, where it allocates or loads
 };
 

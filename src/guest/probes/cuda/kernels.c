@@ -125,7 +125,8 @@ struct gt_rec_work gt_cuda_work_of(void *handle, const struct gt_rec_shape *shap
 
 void gt_cuda_emit_work(const struct gt_rec_work *work) {
     gt_emit(GT_REC_WORK, work,
-            work->stack ? GT_FIELDS_THROUGH(struct gt_rec_work, stack)
+            work->matmul  ? GT_FIELD_COUNT(*work)
+            : work->stack ? GT_FIELDS_THROUGH(struct gt_rec_work, stack)
             : work->shape.grid[0]
                 ? GT_FIELDS_THROUGH(struct gt_rec_work, shape.dynamic_shared_bytes)
                 : GT_FIELDS_THROUGH(struct gt_rec_work, kind));

@@ -8,10 +8,12 @@ uint64_t gt_cuda_first_work_serial(void) {
     return ++thread_count << 40;
 }
 
-__attribute__((cold)) static void record_with_shape(const struct gt_rec_call *call, uint32_t kernel,
-                                                    const struct gt_rec_shape *shape) {
+__attribute__((cold)) static void record_in_full(const struct gt_rec_call *call, uint32_t kernel,
+                                                 const struct gt_rec_shape *shape,
+                                                 struct gt_cuda_matmul matmul) {
     gt_record_call(call, 1);
-    gt_cuda_emit_work(&(struct gt_rec_work){.subject = kernel, .shape = *shape});
+    gt_cuda_emit_work(&(struct gt_rec_work){
+        .subject = kernel, .shape = *shape, .matmul = matmul.id, .matmul_part = matmul.part});
 }
 
 static CUresult launched(CUresult result, struct gt_cuda_thread *thread, struct gt_cuda_hook *hook,
@@ -19,16 +21,18 @@ static CUresult launched(CUresult result, struct gt_cuda_thread *thread, struct 
     if (result != CUDA_SUCCESS)
         return result;
     CUstream stream = gt_cuda_hook_stream(hook, config->hStream);
+    if (thread->matmul.id)
+        thread->matmul.part++;
     if (gt_cuda_went_into_graph(stream))
         return result;
     struct gt_rec_call call = gt_cuda_call_end(thread, hook, stream, GT_CALL_COMMIT);
     const struct gt_rec_shape *shape = GT_CUDA_SHAPE_OF(config);
     uint32_t kernel = gt_cuda_kernel_of_handle(function);
     uint32_t shaped = gt_kernel_in_shape(kernel, shape, 0);
-    if (shaped)
+    if (shaped && !thread->matmul.id)
         gt_record_launch(&call, shaped);
     else
-        record_with_shape(&call, kernel, shape);
+        record_in_full(&call, kernel, shape, thread->matmul);
     return result;
 }
 

@@ -1,10 +1,12 @@
-// The CUDA probe's entry: watches for the driver and for CUPTI as the program loads them.
+// The CUDA probe's entry: watches for the driver, CUPTI and cuBLAS as the program loads them.
 #include "guest/recorder/probe.h"
+#include "guest/probes/cuda/cublas.h"
 #include "guest/probes/cuda/cupti_yield.h"
 #include "guest/probes/cuda/driver.h"
 #include "guest/probes/cuda/hook.h"
 #include "guest/probes/cuda/nvtx.h"
 #include "guest/probes/cuda/timing.h"
+#include "guest/recorder/config.h"
 #include "guest/recorder/fork_gate.h"
 
 #include <dlfcn.h>
@@ -15,7 +17,7 @@
 extern void (*_Atomic gputally_lookup_observer)(void) __attribute__((weak, visibility("default")));
 extern struct gt_redirect gputally_libc_lookup __attribute__((weak, visibility("default")));
 
-enum { PIN_LIMIT = 8 };
+enum { PIN_LIMIT = 16 };
 
 struct scan {
     unsigned long long load_count;
@@ -49,6 +51,8 @@ static int hook_object(struct dl_phdr_info *info, size_t info_bytes, void *conte
         }
     } else if (gt_loaded_is_named(&object, "libcupti")) {
         is_newly_hooked = gt_cupti_watch(&object);
+    } else if (gt_config.wants_roofline && gt_loaded_is_named(&object, "libcublas")) {
+        is_newly_hooked = gt_cublas_hook(&object);
     }
     if (is_newly_hooked && scan->pin_count < PIN_LIMIT)
         scan->pins[scan->pin_count++] = object.path;

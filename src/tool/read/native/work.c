@@ -1,7 +1,7 @@
 #include "tool/read/native/work.h"
 
 #include "tool/base/text.h"
-#include "tool/model/demand.h"
+#include "tool/model/matmul_kernels.h"
 
 // Clocks disagree by far less. Work that starts this long before its call has a bad timestamp.
 #define SKEW_MAX_NS INT64_C(10000000000)
@@ -74,9 +74,9 @@ void gt_join_work(struct gt_work_joiner *joiner, const struct gt_rec_work *work,
     struct gt_process *process = joiner->definitions->process;
     if (work->bound_bytes)
         gt_site_set_bindings(process, &site, work->bound_bytes);
-    const struct gt_rec_matmul *matmul = gt_matmul_of_id(joiner->definitions, work->matmul);
-    if (matmul)
-        gt_site_set_matmul(joiner->definitions->trace, process, &site, matmul, 1);
+    if (work->matmul)
+        GT_PUSH(&joiner->matmul_works,
+                (struct gt_matmul_work){work->matmul, work->matmul_part, process->works.count});
     gt_process_add_work(process, &site, joiner->call, GT_UNKNOWN, 0);
     GT_LAST(&process->works)->estimate = work->estimate & (GT_ESTIMATE_SHARE | GT_ESTIMATE_LATE);
 }
@@ -212,6 +212,35 @@ void gt_join_span(struct gt_work_joiner *joiner, const struct gt_rec_span *span)
     work->duration_ns = (uint64_t)duration_ns;
 }
 
+// A group is defined before the one that names it, so ids fall along the list.
+static void list_groups(const struct gt_definitions *definitions, uint64_t id,
+                        struct gt_matmuls *groups) {
+    groups->count = 0;
+    for (const struct gt_rec_matmul *group; (group = gt_matmul_of_id(definitions, id));
+         id = group->next_group < id ? group->next_group : 0)
+        GT_PUSH(groups, *group);
+}
+
+// A call whose first kernel is not in the trace is left unknown.
+static void give_matmuls(struct gt_work_joiner *joiner) {
+    struct gt_definitions *definitions = joiner->definitions;
+    struct gt_matmuls groups = {0};
+    struct gt_launched works = {0};
+    GT_EACH (each, &joiner->matmul_works) {
+        GT_PUSH(&works, &definitions->process->works.items[each->work]);
+        if (each != GT_LAST(&joiner->matmul_works) && each[1].matmul == each->matmul &&
+            each[1].part == each->part + 1)
+            continue;
+        list_groups(definitions, each->matmul, &groups);
+        if (groups.count && each->part <= works.count)
+            gt_give_matmul(definitions->trace, definitions->process, &groups, &works);
+        works.count = 0;
+    }
+    GT_VEC_FREE(&groups);
+    GT_VEC_FREE(&works);
+    GT_VEC_FREE(&joiner->matmul_works);
+}
+
 struct gt_pending_work gt_join_finish(struct gt_work_joiner *joiner) {
     struct gt_process *process = joiner->definitions->process;
     gt_correlations_free(&joiner->correlations);
@@ -235,5 +264,6 @@ struct gt_pending_work gt_join_finish(struct gt_work_joiner *joiner) {
         }
     }
     free(is_covered);
+    give_matmuls(joiner);
     return pending;
 }

@@ -5,6 +5,12 @@
 #include "tool/read/native/definitions.h"
 #include "tool/read/native/matcher.h"
 
+// A kernel of a call that computes a product. Which of them do so shows once they have their times.
+struct gt_matmul_work {
+    uint64_t matmul, part; // as in gt_rec_work
+    size_t work;
+};
+
 struct gt_work_joiner {
     struct gt_definitions *definitions;
     struct gt_correlations correlations;
@@ -15,6 +21,7 @@ struct gt_work_joiner {
     bool takes_spans; // spans have begun, so no more calls will come
     bool has_untimed_commits;
     size_t declared_count; // work items that calls declared; set with `takes_spans`
+    GT_VEC(struct gt_matmul_work) matmul_works;
     int64_t latest_span_ns;
     int64_t extra_kernel_count; // spans of kernels that no call declared
 };

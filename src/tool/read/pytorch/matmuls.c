@@ -1,13 +1,10 @@
 #include "tool/read/pytorch/matmuls.h"
 
-#include "tool/model/demand.h"
+#include "tool/model/matmul_kernels.h"
 
 #include <string.h>
 
 enum { RANK_LIMIT = 8, NO_ADDEND = -1 };
-
-// A kernel with less than this share of a product's time is not taken to have done all of it.
-static const double NEARLY_ALL = 0.9;
 
 // Each follows the rules of torch.matmul for its operands, which are two inputs in a row.
 static const struct product {
@@ -128,34 +125,6 @@ void gt_matmuls_take(struct gt_matmul_operators *operators, const struct gt_pyto
             GT_PUSH(operators, found);
 }
 
-static bool has_word(const char *name, const char *const *words) {
-    while (*words && !strstr(name, *words))
-        words++;
-    return *words;
-}
-
-// It casts, copies or fills an operand, or sums the parts of a split product.
-static bool is_helper(const char *name) {
-    return !strcasestr(name, "gemm") &&
-           has_word(name,
-                    (const char *[]){"at::native::", "educe", "PostGSU", "Cijk_S_", "epilogue",
-                                     "scal_kernel", "memset", "fillBuffer", NULL});
-}
-
-// Only a kernel's name tells that it rounds f32 for the matrix units, which are far faster.
-static bool uses_tf32(const char *name) {
-    return has_word(name, (const char *[]){"tf32", "tensorop", "s1688", "nvjet", NULL});
-}
-
-struct launched {
-    struct gt_work **items;
-    size_t count, capacity;
-};
-
-static gt_str name_of(const struct gt_process *process, const struct gt_work *work) {
-    return gt_name_of_site(process, gt_site_of_work(process, work));
-}
-
 // Another operator inside a product casts or copies for it, or does it on other operands, as for a
 // tensor subclass that holds quantized weights.
 static bool is_in_inner_operator(const struct gt_process *process,
@@ -171,8 +140,8 @@ static bool is_in_inner_operator(const struct gt_process *process,
     return false;
 }
 
-static void find_kernels(const struct gt_trace *trace, struct gt_process *process,
-                         const struct gt_matmul_operator *product, struct launched *kernels) {
+static void find_kernels(struct gt_process *process, const struct gt_matmul_operator *product,
+                         struct gt_launched *kernels) {
     kernels->count = 0;
     for (size_t call = gt_call_from(process, product->start_ns);
          call < process->calls.count && process->calls.items[call].start_ns < product->end_ns;
@@ -181,37 +150,8 @@ static void find_kernels(const struct gt_trace *trace, struct gt_process *proces
         if (caller->thread != product->thread || caller->kind != GT_CALL_COMMIT ||
             is_in_inner_operator(process, product, process->calls.items[call].start_ns))
             continue;
-        for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++) {
-            struct gt_work *work = &process->works.items[i];
-            if (gt_site_of_work(process, work)->kind == GT_WORK_KERNEL &&
-                !is_helper(gt_text_of(trace, name_of(process, work))))
-                GT_PUSH(kernels, work);
-        }
-    }
-}
-
-// The product goes to the longest kernel, in equal parts where that was launched several times.
-static void give_out(struct gt_trace *trace, struct gt_process *process,
-                     struct gt_rec_matmul matmul, const struct launched *kernels) {
-    const struct gt_work *longest = kernels->items[0];
-    GT_EACH (work, kernels)
-        longest = (*work)->duration_ns > longest->duration_ns ? *work : longest;
-    gt_str name = name_of(process, longest);
-    double all_ns = 0, own_ns = 0;
-    uint32_t part_count = 0;
-    GT_EACH (work, kernels) {
-        all_ns += (double)(*work)->duration_ns;
-        own_ns += name_of(process, *work) == name ? (double)(*work)->duration_ns : 0;
-        part_count += name_of(process, *work) == name;
-    }
-    if (matmul.a_type == GT_ELEMENT_F32 && uses_tf32(gt_text_of(trace, name)))
-        matmul.a_type = matmul.b_type = GT_ELEMENT_TF32;
-    GT_EACH (work, kernels) {
-        if (name_of(process, *work) != name || own_ns < NEARLY_ALL * all_ns)
-            continue;
-        struct gt_work_site site = *gt_site_of_work(process, *work);
-        gt_site_set_matmul(trace, process, &site, &matmul, part_count);
-        (*work)->site = gt_intern(&process->work_sites, &site, sizeof site);
+        for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++)
+            GT_PUSH(kernels, &process->works.items[i]);
     }
 }
 
@@ -226,15 +166,14 @@ static int compare_operators(const void *first, const void *second) {
 // Of nested products, such as linear around addmm, the innermost has the operands that were used.
 void gt_matmuls_apply(struct gt_matmul_operators *operators, struct gt_trace *trace,
                       struct gt_process *process) {
-    struct launched kernels = {0};
+    struct gt_launched kernels = {0};
     GT_SORT(operators, compare_operators);
     GT_EACH (each, operators) {
         if (each != GT_LAST(operators) && each[1].thread == each->thread &&
             each[1].start_ns < each->end_ns)
             continue;
-        find_kernels(trace, process, each, &kernels);
-        if (kernels.count)
-            give_out(trace, process, each->matmul, &kernels);
+        find_kernels(process, each, &kernels);
+        gt_give_matmul(trace, process, &(struct gt_matmuls){&each->matmul, 1, 1}, &kernels);
     }
     GT_VEC_FREE(&kernels);
 }
