@@ -11,7 +11,7 @@ import torch
 import turns
 from transformers import LlamaConfig, LlamaForCausalLM, StaticCache
 
-PROMPT_TOKENS = 16
+PROMPT_TOKENS, CACHE_TOKENS = 16, 1024
 
 
 def make_model(layers: int) -> Any:
@@ -42,27 +42,32 @@ def eager_decoder(model: Any) -> Callable[[int], list[int]]:
     return decode
 
 
-def graph_decoder(model: Any) -> Callable[[int], list[int]]:
-    """One token's work, captured once and replayed at the same position."""
-    cache = StaticCache(config=model.config, max_cache_len=1024)
-    ids = torch.ones(1, 1, dtype=torch.long, device="cuda")
-    position = torch.zeros(1, dtype=torch.long, device="cuda")
-    mask = torch.zeros(1, 1, 1, 1024, device="cuda")
+class GraphDecoder:
+    """One token's work, captured once and replayed. It owns the tensors that the graph uses."""
 
-    def step() -> None:
-        output = model(ids, attention_mask=mask, past_key_values=cache, cache_position=position)
-        ids.copy_(output.logits[:, -1:].argmax(-1))
+    def __init__(self, model: Any) -> None:
+        self.cache = StaticCache(config=model.config, max_cache_len=CACHE_TOKENS)
+        self.ids = torch.ones(1, 1, dtype=torch.long, device="cuda")
+        self.mask = torch.zeros(1, 1, 1, CACHE_TOKENS, device="cuda")
+        self.step(model)
+        self.length, self.graph = 1, torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph):
+            self.step(model)
 
-    step()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        step()
+    def step(self, model: Any) -> None:
+        output = model(self.ids, attention_mask=self.mask, past_key_values=self.cache)
+        self.ids.copy_(output.logits[:, -1:].argmax(-1))
 
-    def replay() -> int:
-        graph.replay()
-        return int(ids.item())
+    def replay(self) -> int:
+        if self.length == CACHE_TOKENS:
+            self.cache.reset()
+            self.length = 0
+        self.length += 1
+        self.graph.replay()
+        return int(self.ids.item())
 
-    return lambda count: [replay() for _ in range(count)]
+    def __call__(self, count: int) -> list[int]:
+        return [self.replay() for _ in range(count)]
 
 
 @contextlib.contextmanager
@@ -99,7 +104,7 @@ def main() -> None:
 
         for layer in model.model.layers:
             layer.mlp.register_forward_hook(read_a_value)
-    decode = graph_decoder(model) if options.graph else eager_decoder(model)
+    decode = GraphDecoder(model) if options.graph else eager_decoder(model)
     with peer_profiler(options.peer):
         if options.turns:
             turns.serve(options.turns, lambda: len(decode(options.tokens)))
