@@ -29,14 +29,10 @@ static size_t first_allocation_from(const struct gt_process *process, int64_t ti
 static void count_allocations(const struct gt_trace *trace, const struct gt_selection *selection,
                               struct gt_intern *keys, struct gt_step_memory *memory) {
     const struct gt_process *process = selection->result->process;
-    size_t place = 0;
-    GT_EACH_CHOSEN_STEP (step, selection->result) {
-        place += gt_is_member(selection, step);
-        if (!gt_is_selected(selection, step))
-            continue;
+    GT_EACH_SELECTED (at, selection) {
         int64_t count = 0;
-        for (size_t i = first_allocation_from(process, step->start_ns),
-                    end = first_allocation_from(process, step->end_ns);
+        for (size_t i = first_allocation_from(process, at.step->start_ns),
+                    end = first_allocation_from(process, at.step->end_ns);
              i < end; i++) {
             const struct gt_allocation *allocation = &process->allocations.items[i];
             if (allocation->role == GT_MEMORY_RESERVE)
@@ -51,7 +47,7 @@ static void count_allocations(const struct gt_trace *trace, const struct gt_sele
         memory->allocations += (double)count;
         if (!memory->step_count++ || count > memory->most_allocations) {
             memory->most_allocations = count;
-            memory->worst_step = selection->kind == GT_NONE ? step->number : place;
+            memory->worst_step = at.number;
         }
     }
     memory->allocations /= (double)GT_MAX(memory->step_count, 1U);

@@ -108,14 +108,10 @@ static struct gt_dispatches *count_sites(const struct gt_report *report,
     const struct gt_process *process = analysis->result->process;
     struct gt_dispatches *sites = gt_alloc(process->work_sites.entries.count, sizeof *sites);
     struct gt_floor *floor = &selection->summary->floor;
-    size_t place = 0;
-    GT_EACH_CHOSEN_STEP (step, selection->result) {
-        place += gt_is_member(selection, step);
-        if (!gt_is_selected(selection, step))
-            continue;
+    GT_EACH_SELECTED (at, selection) {
         double bytes = 0;
-        size_t end = gt_first_work(process, step->end_call);
-        for (size_t i = gt_first_work(process, step->first_call); i < end; i++) {
+        size_t end = gt_first_work(process, at.step->end_call);
+        for (size_t i = gt_first_work(process, at.step->first_call); i < end; i++) {
             const struct gt_work *work = &process->works.items[i];
             const struct gt_shape *shape = gt_shape_of(report, analysis, work->site);
             gt_count_dispatch(&sites[work->site], work);
@@ -123,7 +119,7 @@ static struct gt_dispatches *count_sites(const struct gt_report *report,
         }
         if (gt_whole_ns(bytes) > floor->most_bytes) {
             floor->most_bytes = gt_whole_ns(bytes);
-            floor->worst_step = selection->kind == GT_NONE ? step->number : place;
+            floor->worst_step = at.number;
         }
     }
     return sites;

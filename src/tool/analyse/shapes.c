@@ -248,8 +248,7 @@ void gt_find_shapes(struct gt_report *report, struct gt_analysis *analyses) {
         shape_of_draft[draft->number + 1] = (uint32_t)report->shapes.count;
     }
     for (struct gt_analysis *analysis = analyses; analysis < analyses_end; analysis++)
-        for (size_t i = 0; i < analysis->result->process->work_sites.entries.count; i++)
-            analysis->shape_of_site[i] = shape_of_draft[analysis->shape_of_site[i]];
+        gt_renumber_sites(analysis, analysis->shape_of_site, shape_of_draft);
     free(shape_of_draft);
     gt_intern_free(&drafts.keys);
     GT_VEC_FREE(&drafts);

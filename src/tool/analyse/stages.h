@@ -49,7 +49,28 @@ static inline bool gt_is_selected(const struct gt_selection *selection,
             (selection->kind == GT_NONE ? step->is_steady : step->is_whole));
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `step` and `selection` are being declared
+struct gt_selected {
+    const struct gt_step *step;
+    size_t number; // as a report gives it: its own, or its place among its kind's chosen steps
+    size_t passed_count;
+};
+
+static inline bool gt_next_selected(const struct gt_selection *selection, struct gt_selected *at) {
+    const struct gt_process_report *result = selection->result;
+    while (result->first_step + at->passed_count < result->end_step) {
+        at->step = &result->steps.items[result->first_step + at->passed_count++];
+        at->number = selection->kind == GT_NONE ? at->step->number
+                                                : at->number + gt_is_member(selection, at->step);
+        if (gt_is_selected(selection, at->step))
+            return true;
+    }
+    return false;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is being declared
+#define GT_EACH_SELECTED(at, selection)                                                            \
+    for (struct gt_selected at = {0}; gt_next_selected(selection, &at);)
+
 #define GT_EACH_CHOSEN_STEP(step, result)                                                          \
     for (struct gt_step *step =                                                                    \
              (result)->steps.count ? &(result)->steps.items[(result)->first_step] : NULL;          \
@@ -120,6 +141,13 @@ void gt_average_tally(struct gt_tally *tally, double whole_ns);
 
 // Appends "grid 32x8", after a comma unless `name` is NULL.
 void gt_append_sizes(char **name, const char *word, const uint32_t sizes[3]);
+
+// Replaces each number that a process's sites hold, from 1, with its entry in `new_numbers`.
+static inline void gt_renumber_sites(const struct gt_analysis *analysis, uint32_t *number_of_site,
+                                     const uint32_t *new_numbers) {
+    for (size_t i = 0; i < analysis->result->process->work_sites.entries.count; i++)
+        number_of_site[i] = new_numbers[number_of_site[i]];
+}
 
 // A kernel's short name, or any other work's own.
 const char *gt_short_name_of(const struct gt_report *report, gt_str symbol);

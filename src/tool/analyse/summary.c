@@ -32,20 +32,16 @@ static void count_steps(struct gt_selection *selection) {
     const struct gt_process_report *result = selection->result;
     struct gt_step_summary *summary = selection->summary;
     uint32_t *samples = gt_alloc(summary->count, GT_COUNTER_COUNT * sizeof *samples);
-    size_t place = 0;
     for (int counter = 0; counter < GT_COUNTER_COUNT; counter++)
         summary->median[counter] = summary->worst[counter] = summary->least[counter] = GT_UNKNOWN;
-    GT_EACH_CHOSEN_STEP (step, result) {
-        place += gt_is_member(selection, step);
-        if (!gt_is_selected(selection, step))
-            continue;
+    GT_EACH_SELECTED (at, selection) {
         int64_t counters[GT_COUNTER_COUNT];
-        gt_step_count(result->process, step, counters);
+        gt_step_count(result->process, at.step, counters);
         for (int counter = 0; counter < GT_COUNTER_COUNT; counter++) {
             samples[counter * summary->count + selection->count] = (uint32_t)counters[counter];
             if (counters[counter] > summary->worst[counter]) {
                 summary->worst[counter] = counters[counter];
-                summary->worst_step[counter] = selection->kind == GT_NONE ? step->number : place;
+                summary->worst_step[counter] = at.number;
             }
         }
         summary->apart_dispatches -= GT_MAX(counters[GT_DISPATCHES], 0);

@@ -223,8 +223,7 @@ void gt_find_variants(struct gt_report *report, struct gt_analysis *analyses) {
     GT_EACH (shape, &shapes)
         variant_of_shape[shape->number + 1] = shape->variant;
     for (struct gt_analysis *analysis = analyses; analysis < analyses_end; analysis++)
-        for (size_t i = 0; i < analysis->result->process->work_sites.entries.count; i++)
-            analysis->variant_of_site[i] = variant_of_shape[analysis->variant_of_site[i]];
+        gt_renumber_sites(analysis, analysis->variant_of_site, variant_of_shape);
     free(variant_of_shape);
     gt_intern_free(&shapes.keys);
     GT_VEC_FREE(&shapes);
