@@ -319,7 +319,7 @@ struct work {
     uint16_t closed_labels; // how many labels from earlier command buffers have ended
     uint16_t weight_ns;     // its typical time, where it may be grouped or timed late; otherwise 0
     uint32_t grid[3], block[3];
-    uint64_t size_bytes; // for a kernel, gt_rec_work's bound_bytes
+    uint64_t size_bytes, bound_bytes; // as in gt_rec_work
 };
 
 // What a command buffer holds, and forgets when it is reset.

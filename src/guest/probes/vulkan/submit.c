@@ -124,17 +124,16 @@ static void record_works(const struct submission *submission, const struct comma
     uint64_t lost_count = 0;
     for (uint32_t i = 0; i < commands->works.count; i++) {
         const struct work *work = &commands->works.items[i];
-        bool is_kernel = work->kind == GT_WORK_KERNEL;
         struct gt_rec_work record = {
             .subject = work->subject,
             .kind = work->kind,
             .label = work->label ? work->label : inner_label(outer, work->closed_labels),
-            .size_bytes = is_kernel ? 0 : work->size_bytes,
+            .size_bytes = work->size_bytes,
             .shape = {.grid = {work->grid[0], work->grid[1], work->grid[2]},
                       .block = {work->block[0], work->block[1], work->block[2]}},
             .estimate = work->estimate,
             .stack = work->stack,
-            .bound_bytes = is_kernel ? work->size_bytes : 0};
+            .bound_bytes = work->bound_bytes};
         gt_emit(GT_REC_WORK, &record,
                 record.bound_bytes ? GT_FIELDS_THROUGH(struct gt_rec_work, bound_bytes)
                 : record.stack     ? GT_FIELDS_THROUGH(struct gt_rec_work, stack)

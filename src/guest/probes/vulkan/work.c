@@ -69,9 +69,10 @@ static inline struct work *append_dispatch(struct commands *commands, uint32_t x
     if (!now->kernel.id)
         now->kernel = gt_layer_bound_kernel(commands);
     now->dispatch_count++;
-    struct work *work = append(commands, GT_WORK_KERNEL, now->kernel.id,
-                               commands->bindings ? gt_layer_bound_bytes(commands) : 0);
+    struct work *work = append(commands, GT_WORK_KERNEL, now->kernel.id, 0);
     if (work) {
+        if (commands->bindings)
+            work->bound_bytes = gt_layer_bound_bytes(commands);
         memcpy(work->grid, (uint32_t[]){x, y, z}, sizeof work->grid);
         memcpy(work->block, now->kernel.block, sizeof work->block);
         // llama.cpp wraps each dispatch in "PIPELINE (x,y,z)". The label around that is the op.
