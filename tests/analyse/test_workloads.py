@@ -69,8 +69,17 @@ def test_kind_opens_one_kind():
     assert opened["steps"]["count"] == counts(opened)["prefill"]
     assert opened["verdict"]["changes"][0]["kernel"] == "gemm_big"
     assert report(trace, "--kind", "=32", "--steps", "2-3")["steps"]["count"] == 2
-    refusal = gputally("report", trace, "--kind", "decode", status=2).stderr
+    refusal = gputally("report", trace, "--kind", "grid", status=2).stderr
     assert "'decode grid=4'" in refusal
+
+
+@pytest.mark.parametrize("name", ["decode", "DEC"])
+def test_kind_opens_the_same_work_at_all_its_sizes(name):
+    trace = server({1: 60, 8: 20})
+    opened = report(trace, "--kind", name)
+    sizes = counts(opened)["decode grid=4"], counts(opened)["decode grid=32"]
+    assert opened["steps"]["count"] == sum(sizes)
+    assert f"Steps  {sum(sizes)} of decode" in gputally("report", trace, "--kind", name).stdout
 
 
 @pytest.mark.parametrize(

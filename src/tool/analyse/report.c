@@ -33,26 +33,13 @@ static void list_processes(struct gt_report *report) {
         GT_PUSH(&report->processes, (struct gt_process_report){.process = &no_process});
 }
 
-// The kind with that name, or else the only one whose name holds it; or GT_NONE.
-static uint32_t kind_called(const struct gt_steps *steps, const char *name) {
-    uint32_t found = GT_NONE, count = 0;
-    for (uint32_t i = 0; i < steps->kinds.count; i++) {
-        if (strcmp(steps->kinds.items[i].name, name) == 0)
-            return i;
-        if (strcasestr(steps->kinds.items[i].name, name) && !count++)
-            found = i;
-    }
-    return count == 1 ? found : GT_NONE;
-}
-
 static int focus_on_kind(struct gt_report *report, const char *name, struct gt_error *error) {
     static const struct gt_steps none;
     const struct gt_steps *fullest = &none;
     bool is_found = false;
     GT_EACH (result, &report->processes) {
-        uint32_t kind = kind_called(&result->steps, name);
-        gt_steps_focus(&result->steps, kind);
-        is_found |= kind != GT_NONE;
+        result->focus = gt_steps_focus(&result->steps, name);
+        is_found |= result->focus != NULL;
         fullest = result->steps.count > fullest->count ? &result->steps : fullest;
     }
     if (is_found)
@@ -172,12 +159,11 @@ static void free_analysis(struct gt_analysis *analysis) {
 }
 
 static void analyse(struct gt_report *report, struct gt_report_options options) {
-    const char *kind = options.kind;
     struct gt_analysis *analyses = gt_alloc(report->processes.count, sizeof *analyses);
     for (size_t i = 0; i < report->processes.count; i++) {
         struct gt_sweep sweep;
         analyses[i].result = &report->processes.items[i];
-        analyses[i].has_focus = kind != NULL;
+        analyses[i].has_focus = options.kind != NULL;
         set_scope(report, &analyses[i]);
         analyses[i].hosts = gt_whereabouts_new(report->trace, analyses[i].result->process);
         gt_sweep_init(&sweep, report->trace, analyses[i].hosts);
@@ -191,8 +177,7 @@ static void analyse(struct gt_report *report, struct gt_report_options options) 
     }
     add_up(report);
     gt_choose_main(report);
-    uint32_t focus = kind ? kind_called(&report->main->steps, kind) : GT_NONE;
-    report->focus = focus == GT_NONE ? NULL : &report->main->steps.kinds.items[focus];
+    report->focus = report->main->focus;
     gt_tally_work(report, analyses);
     gt_find_variants(report, analyses);
     gt_tally_steps(report, analyses);

@@ -150,6 +150,7 @@ struct gt_pending {
 
 struct gt_process_report {
     const struct gt_process *process;
+    const char *focus;           // what its kinds that were asked for are called, or NULL
     struct gt_steps steps;       // all of them, whatever --steps chose
     size_t first_step, end_step; // the chosen ones, as indexes
     struct gt_step_summary summary;
@@ -192,7 +193,7 @@ struct gt_report {
     bool is_empty;                // the GPU was given no work
     bool has_chosen_steps;        // every figure covers only the steps that were asked for
     enum gt_ranking ranking;
-    const struct gt_kind *focus; // the main process's kind that was asked for, or NULL
+    const char *focus; // the main process's
     GT_VEC(struct gt_warning) warnings;
     int64_t losses[GT_LOSS_KIND_COUNT];
 

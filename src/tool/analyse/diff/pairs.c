@@ -33,7 +33,7 @@ static void add_run(struct gt_comparison *comparison, const struct gt_compared_r
     struct gt_kind_signature signatures[GT_KIND_LIMIT] = {0};
     size_t count = 0;
     GT_EACH (kind, &report->main->kinds) {
-        if (report->focus && kind->kind != report->focus)
+        if (report->focus && !kind->kind->is_in_focus)
             continue;
         kinds[count] = kind;
         signatures[count] = gt_signature_of_kind(report, report->main, kind);

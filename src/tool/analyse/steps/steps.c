@@ -53,12 +53,44 @@ size_t gt_step_numbered(const struct gt_steps *steps, size_t number) {
     return index;
 }
 
-void gt_steps_focus(struct gt_steps *steps, uint32_t kind) {
+static const char *title_of(const struct gt_kind *kind, bool is_label) {
+    return is_label ? kind->label : kind->name;
+}
+
+// The one name or label that is `wanted`, or that holds it; NULL where none or several do.
+static const char *only_title(const struct gt_steps *steps, const char *wanted, bool is_label,
+                              bool is_exact) {
+    const char *found = NULL;
+    GT_EACH (kind, &steps->kinds) {
+        const char *title = title_of(kind, is_label);
+        if (is_exact ? strcmp(title, wanted) != 0 : !strcasestr(title, wanted))
+            continue;
+        if (found && strcmp(found, title) != 0)
+            return NULL;
+        found = title;
+    }
+    return found;
+}
+
+const char *gt_steps_focus(struct gt_steps *steps, const char *wanted) {
+    static const struct {
+        bool is_label, is_exact;
+    } readings[] = {{false, true}, {true, true}, {false, false}, {true, false}};
+    const char *title = NULL;
+    bool is_label = false;
+    for (size_t i = 0; !title && i < GT_COUNT_OF(readings); i++) {
+        is_label = readings[i].is_label;
+        title = only_title(steps, wanted, is_label, readings[i].is_exact);
+    }
+    GT_EACH (kind, &steps->kinds)
+        kind->is_in_focus = title && strcmp(title_of(kind, is_label), title) == 0;
     steps->numbered_count = 0;
     GT_EACH (step, steps) {
-        step->is_steady = step->is_whole && step->kind == kind;
-        step->number = step->kind == kind ? (uint32_t)++steps->numbered_count : 0;
+        bool is_in_focus = steps->kinds.items[step->kind].is_in_focus;
+        step->is_steady = step->is_whole && is_in_focus;
+        step->number = is_in_focus ? (uint32_t)++steps->numbered_count : 0;
     }
+    return title;
 }
 
 // The first wait point after a step's last dispatch; `call` gets that dispatch's call.

@@ -23,6 +23,7 @@ struct gt_kind {
     enum gt_phase phase;
     size_t count;
     double log_blocks; // the mean of its steps'
+    bool is_in_focus;
 };
 
 // Steps are in order and never overlap. Start-up, idle time and teardown lie outside them.
@@ -78,8 +79,9 @@ void gt_steps_find(const struct gt_trace *trace, const struct gt_process *proces
                    const struct gt_call_range *window, struct gt_steps *steps);
 void gt_steps_free(struct gt_steps *steps);
 
-// Makes one kind's steps the numbered and steady ones, or none where `kind` is GT_NONE.
-void gt_steps_focus(struct gt_steps *steps, uint32_t kind);
+// Makes the steps that a user means by `wanted` the only numbered and steady ones: those of one
+// kind, or of one label at all its sizes. Returns what they are called, or NULL where none fit.
+const char *gt_steps_focus(struct gt_steps *steps, const char *wanted);
 
 // A last step that is not whole was cut short; any other is warm-up.
 static inline bool gt_is_warm_up(const struct gt_steps *steps, const struct gt_step *step) {

@@ -61,7 +61,7 @@ static void put_run(struct gt_json *json, const struct gt_report *report, const 
     gt_json_bool(json, "has_stacks", report->profile->has_stacks);
     gt_json_string(json, "name", name);
     gt_json_string(json, "loop_name",
-                   report->focus ? report->focus->name : report->main->steps.loop_name);
+                   report->focus ? report->focus : report->main->steps.loop_name);
     gt_json_begin_object(json, "bound_words");
     for (int bound = GT_BOUND_UNKNOWN; bound <= GT_BOUND_MIXED; bound++)
         gt_json_string(json, bound ? gt_bound_name(bound) : "unknown", gt_bound_label(bound));

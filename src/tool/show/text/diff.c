@@ -285,7 +285,7 @@ static void print_side(FILE *out, const struct gt_diff *diff, int side, const ch
     else
         gt_print(out, GT_DIM, "  %s step%s%s%s", gt_show_count(step_count).text,
                  gt_plural(step_count), report->focus ? " of " : "",
-                 report->focus ? report->focus->name : "");
+                 report->focus ? report->focus : "");
     fputc('\n', out);
 }
 

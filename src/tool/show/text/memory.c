@@ -211,7 +211,7 @@ static void print_step_lines(FILE *out, const struct gt_report *report,
         add_growth(&table, gt_line_growth_bytes(steps, line),
                    line->growth_bytes > 0 && gt_keeps_growing(steps, line->kind));
     }
-    const char *loop = report->focus ? report->focus->name : result->steps.loop_name;
+    const char *loop = report->focus ? report->focus : result->steps.loop_name;
     fputc('\n', out);
     gt_print(out, GT_BOLD, "In the mean step%s%s", result->kinds.count > 1 ? " of " : "",
              result->kinds.count > 1 ? loop : "");

@@ -111,7 +111,7 @@ static void print_steps(FILE *out, const struct gt_report *report) {
     else
         gt_append(&line, "%s", gt_show_count((int64_t)summary->count).text);
     if (main->kinds.count > 1 && (report->focus || main->steps.source != GT_STEPS_MARKS))
-        gt_append(&line, " of %s", report->focus ? report->focus->name : main->steps.loop_name);
+        gt_append(&line, " of %s", report->focus ? report->focus : main->steps.loop_name);
     if (summary->steady_count < summary->count)
         gt_append(&line, " (%s steady)", gt_show_count((int64_t)summary->steady_count).text);
     if (main->steps.source == GT_STEPS_MARKS)

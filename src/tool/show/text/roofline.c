@@ -30,7 +30,7 @@ void gt_print_floors(FILE *out, const struct gt_report *report, size_t top) {
     GT_EACH (kind, &main->kinds) {
         const char *summary = kind->summary.floor.summary;
         if (!summary || kind->summary.floor.time_coverage < LEAST_COVERAGE || shown == most ||
-            (report->focus && kind->kind != report->focus))
+            (report->focus && !kind->kind->is_in_focus))
             continue;
         gt_print_fact(out, shown++ ? "" : "Floor",
                       main->steps.source == GT_STEPS_RUN ? gt_format("the run %s", summary)

@@ -28,11 +28,11 @@ static void print_kinds(FILE *out, const struct gt_report *report, size_t top) {
     size_t shown = 0,
            most = top > GT_DEFAULT_TOP ? top : KINDS_SHOWN + (main->kinds.count == KINDS_SHOWN + 1);
     GT_EACH (kind, &main->kinds) {
-        if (shown >= most && kind->kind != report->focus)
+        if (shown >= most && !kind->kind->is_in_focus)
             continue;
         shown++;
         const struct gt_step_summary *summary = &kind->summary;
-        enum gt_style style = kind->kind == report->focus ? GT_BOLD : GT_PLAIN;
+        enum gt_style style = kind->kind->is_in_focus ? GT_BOLD : GT_PLAIN;
         const struct gt_shown cells[] = {
             gt_show_count((int64_t)summary->count),  gt_show_duration(kind->wall_ns),
             gt_show_duration(kind->gpu_ns),          gt_show_time(summary->wall_ns.median),
