@@ -31,10 +31,10 @@ HOSTILE_NAMES = [
 
 
 class Script:
-    def __init__(self, timed=True, sampled=False):
+    def __init__(self, timed=True, sampled=False, cache_bytes=0):
         self.records, self.ids, self.known, self.timed = [], itertools.count(1), {}, timed
         self.device = next(self.ids)
-        limits = (90, 132, 32, 2048, 32, 65536, 233472, 1024)
+        limits = (90, 132, 32, 2048, 32, 65536, 233472, 1024, cache_bytes)
         self.put(0, DEVICE, self.device, 1, self.string("Test GPU"), *limits)
         self.put(0, THREAD, MAIN_TID, text="main")
         if timed:

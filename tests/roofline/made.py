@@ -13,12 +13,14 @@ F32, BF16, F8 = 2, 5, 6
 Kernel = namedtuple("Kernel", "name us bound matmul counted grid", defaults=(0, None, None, 4096))
 
 
-def made(*kernels, name="made", steps=6, rates=RATES, sampled=range(99), timed=True, prefill=()):
+def made(
+    *kernels, name="made", steps=6, rates=RATES, sampled=range(99), timed=True, prefill=(), **device
+):
     """Each step runs the kernels back to back, or every other one `prefill`, where that is given.
 
     Counters cover the `sampled` steps.
     """
-    script, at = Script(timed=timed), 0
+    script, at = Script(timed=timed, **device), 0
     if rates:
         script.put(0, CEILINGS, script.device, int(time.time()), *rates)
     for step in range(steps):

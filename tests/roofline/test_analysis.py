@@ -18,7 +18,8 @@ SQUARE = (4096, 4096, 4096)  # 1,374 µs of 16-bit arithmetic at best
         (Kernel("k", 1500, matmul=(*SQUARE, BF16)), 0.916, "arithmetic", True),
         (Kernel("k", 2000, matmul=(*SQUARE, BF16)), 0.687, "arithmetic", False),
         (Kernel("k", 15000, matmul=(*SQUARE, F32)), 0.916, "arithmetic", True),
-        (Kernel("k", 36, matmul=(1, 4096, 4096, BF16)), 0.932, "memory", True),
+        (Kernel("k", 36, matmul=(1, 4096, 4096, BF16)), 0.932, "memory", False),
+        (Kernel("k", 2300, matmul=(1, 32768, 32768, BF16)), 0.934, "memory", True),
         (Kernel("k", 360, matmul=(1, 4096, 4096, BF16)), 0.093, "latency", False),
         (Kernel("k", 360, matmul=(1, 4096, 4096, BF16), grid=32), 0.093, "too few blocks", False),
         # No ceiling was measured for f8, and f32's is plainly not the one that holds.
@@ -61,6 +62,17 @@ def test_a_bound_is_shown_as_one_and_is_never_at_the_roof(evidence, size, share)
     assert ("More can be saved if it moves fewer bytes" in text) == (share in (0.3, 0.95))
     assert ("If it does move all those bytes" in text) == (share in (0.95, 1))
     assert not share or f"≤{share:.1%}" in text
+
+
+@pytest.mark.parametrize(("cache_mib", "is_sure"), [(2, True), (50, False), (0, False)])
+def test_a_matmul_that_a_cache_may_serve_is_not_said_to_be_at_its_roof(cache_mib, is_sure):
+    trace = made(Kernel("gemv", 36, matmul=(1, 4096, 4096, BF16)), cache_bytes=cache_mib << 20)
+    (kernel,) = report(trace)["kernels"]
+    assert (kernel["at_roof"], kernel["share_at_most"]) == (is_sure, not is_sure)
+    assert not kernel["bytes_at_most"]
+    text = words(gputally("report", trace, "--by", "shape").stdout)
+    for doubt in ("≤93.3% memory?", "Unless a cache serves it", "a cache may hold"):
+        assert (doubt in text) != is_sure
 
 
 def test_counters_replace_a_shapes_bytes_and_stand_for_the_steps_that_were_not_sampled():

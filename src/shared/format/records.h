@@ -96,6 +96,7 @@ struct gt_rec_device {
     uint64_t unit_count;   // multiprocessors; the limits below are for one of them
     uint64_t warp_size, max_threads, max_blocks, registers, shared_bytes;
     uint64_t reserved_shared_bytes; // what the driver adds to each block
+    uint64_t cache_bytes;           // the whole device's last level
 };
 
 struct gt_rec_queue {

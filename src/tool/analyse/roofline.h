@@ -21,7 +21,7 @@ struct gt_roofline {
     double share; // the least time that the ceilings allow, over the time taken; at most 1
     enum gt_bottleneck bottleneck;
     bool is_bound;       // the bytes and their rate are upper bounds
-    bool is_share_bound; // so is the share, and a limit of memory is only a guess
+    bool is_share_bound; // so is the share, or a cache may serve them: a limit of memory is a guess
     bool is_at_roof;     // for certain
 };
 

@@ -13,6 +13,7 @@ static const double WIDEST_RANGE = 0.1;
 enum {
     BRIEF_NS = 5000,  // a dispatch this short is mostly latency, whatever its grid
     FEWEST_UNITS = 4, // stands for the multiprocessors of a device that does not tell
+    LARGEST_CACHE_BYTES = 256 << 20, // likewise for its cache; an MI300X has this much
 };
 
 struct shape_key {       // it has no padding
@@ -32,7 +33,7 @@ struct draft {
     struct gt_shape shape;
     struct shape_key key;
     uint32_t number; // in the order of discovery
-    double block_count, unit_count, flops;
+    double block_count, unit_count, cache_bytes, flops;
     enum gt_peak peak;
     struct evidence evidence[GT_ROOF_BASIS_COUNT];
     struct gt_dispatches all, in_steps;
@@ -84,6 +85,7 @@ static uint32_t place_site(const struct gt_report *report, const struct gt_proce
                     .number = number,
                     .block_count = site->grid[0] ? gt_blocks_of(site) : NAN,
                     .unit_count = device->unit_count ? device->unit_count : FEWEST_UNITS,
+                    .cache_bytes = device->cache_bytes ? device->cache_bytes : LARGEST_CACHE_BYTES,
                     .flops = demand && demand->flops != GT_UNKNOWN ? (double)demand->flops : NAN,
                     .peak = demand ? (enum gt_peak)demand->peak : GT_PEAK_NONE});
     return number + 1;
@@ -167,9 +169,14 @@ static void judge(struct draft *draft, enum gt_roof_basis basis) {
     roofline->is_share_bound =
         roofline->is_bound && !isnan(memory_ns) && !(arithmetic_ns > memory_ns);
     roofline->bottleneck = bottleneck_of(draft, memory_ns, arithmetic_ns);
-    double sure_ns =
-        fmax(roofline->is_bound ? memory_ns * least_bytes / most_bytes : memory_ns, arithmetic_ns);
+
+    // A shape's operands may have been left in the cache by earlier kernels.
+    double cached_bytes = basis == GT_ROOF_BASIS_SHAPES ? fmin(draft->cache_bytes, least_bytes) : 0;
+    double sure_bytes = (roofline->is_bound ? least_bytes : roofline->bytes) - cached_bytes;
+    double sure_ns = fmax(memory_ns * sure_bytes / roofline->bytes, arithmetic_ns);
     roofline->is_at_roof = sure_ns >= ROOF_SHARE * shape->mean_ns;
+    roofline->is_share_bound |= roofline->bottleneck == GT_BOTTLENECK_MEMORY &&
+                                !roofline->is_at_roof && cached_bytes > WIDEST_RANGE * most_bytes;
 }
 
 static char *name_of(const struct gt_trace *trace, const struct shape_key *key) {

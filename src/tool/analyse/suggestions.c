@@ -121,16 +121,17 @@ static char *word_roofs(const struct gt_adviser *adviser, double least_ns, const
     if (!hottest)
         return NULL;
     const struct gt_roofline *roofline = hottest->roofline;
-    char *text = gt_format(
-        "%s takes %s %s, at %s%s of %s roof. %s", gt_brief(hottest->kernel).text,
-        gt_show_duration(gt_whole_ns(hottest->time_ns)).text, unit,
-        roofline->is_share_bound ? "most " : "", gt_show_roof_share(roofline).text,
-        roofline->bottleneck == GT_BOTTLENECK_ARITHMETIC ? "the arithmetic"
-        : roofline->bottleneck == GT_BOTTLENECK_MEMORY   ? "the memory"
-                                                         : "its",
-        roofline->is_at_roof       ? "Only less work will help"
-        : roofline->is_share_bound ? "If it does move all those bytes, only less work will help"
-                                   : "In most of its shapes, only less work will help");
+    char *text =
+        gt_format("%s takes %s %s, at %s%s of %s roof. %s", gt_brief(hottest->kernel).text,
+                  gt_show_duration(gt_whole_ns(hottest->time_ns)).text, unit,
+                  roofline->is_share_bound ? "most " : "", gt_show_roof_share(roofline).text,
+                  roofline->bottleneck == GT_BOTTLENECK_ARITHMETIC ? "the arithmetic"
+                  : roofline->bottleneck == GT_BOTTLENECK_MEMORY   ? "the memory"
+                                                                   : "its",
+                  roofline->is_at_roof        ? "Only less work will help"
+                  : !roofline->is_share_bound ? "In most of its shapes, only less work will help"
+                  : roofline->is_bound ? "If it does move all those bytes, only less work will help"
+                                       : "Unless a cache serves it, only less work will help");
     count -= is_at_roof(hottest);
     if (count)
         gt_append(&text, ", as with %zu more hot kernel%s", count, gt_plural((int64_t)count));

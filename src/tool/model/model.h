@@ -71,6 +71,7 @@ struct gt_device {
     // As in gt_rec_device; 0 where unknown.
     uint32_t architecture, unit_count, warp_size, max_threads, max_blocks, registers;
     uint32_t shared_bytes, reserved_shared_bytes;
+    uint32_t cache_bytes; // the whole device's last level
     struct gt_ceilings ceilings;
 };
 

@@ -56,6 +56,7 @@ uint32_t gt_cuda_device_id(CUdevice device) {
         .shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
         .reserved_shared_bytes =
             attribute(device, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK),
+        .cache_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
     };
     GT_DEFINE(GT_REC_DEVICE, &record);
     return id;

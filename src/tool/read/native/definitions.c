@@ -100,7 +100,8 @@ static void take_device(struct gt_definitions *definitions, const struct gt_wide
         .max_blocks = gt_clamp_u32(device.max_blocks),
         .registers = gt_clamp_u32(device.registers),
         .shared_bytes = gt_clamp_u32(device.shared_bytes),
-        .reserved_shared_bytes = gt_clamp_u32(device.reserved_shared_bytes)};
+        .reserved_shared_bytes = gt_clamp_u32(device.reserved_shared_bytes),
+        .cache_bytes = gt_clamp_u32(device.cache_bytes)};
 }
 
 static void take_ceilings(struct gt_definitions *definitions, const struct gt_wide_record *wide) {

@@ -141,14 +141,17 @@ static void print_bases(FILE *out, const struct gt_shape *shapes, size_t count) 
             "shapes, as MxNxK: each operand once, and 2 FLOPs for a multiply-add.",
         [GT_ROOF_BASIS_COUNTERS] = "counters: the traffic to and from DRAM.",
     };
-    bool is_used[GT_ROOF_BASIS_COUNT] = {0}, has_excess = false;
+    bool is_used[GT_ROOF_BASIS_COUNT] = {0}, has_excess = false, may_be_cached = false;
     for (size_t i = 0; i < count; i++) {
         is_used[shapes[i].roofline.basis] = true;
         has_excess |= shapes[i].exceeds_roof;
+        may_be_cached |= shapes[i].roofline.is_share_bound && !shapes[i].roofline.is_bound;
     }
     for (int basis = GT_ROOF_BASIS_COUNT - 1; basis > GT_ROOF_BASIS_NONE; basis--)
         if (is_used[basis])
             gt_print_wrapped(out, GT_DIM, "  Basis     ", 12, "%s", meanings[basis]);
+    if (may_be_cached)
+        gt_print_wrapped(out, GT_DIM, "  memory?   ", 12, "a cache may hold much of its operands.");
     if (is_used[GT_ROOF_BASIS_NONE] || has_excess)
         gt_print_wrapped(out, GT_DIM, "  -         ", 12, "unknown%s",
                          has_excess ? ". Some have more bytes than memory could bring in their "
@@ -167,10 +170,10 @@ void gt_print_shapes(FILE *out, const struct gt_report *report, size_t top) {
                          report->shapes.count - count);
     fputc('\n', out);
     if (!report->has_evidence) {
-        gt_print_wrapped(out, GT_PLAIN, "  ", 2,
-                         "Bytes and FLOPs are unknown. `gputally record --roofline` gives bytes on "
-                         "Vulkan and Metal, and a PyTorch profile with record_shapes=True gives "
-                         "both for its matmuls.");
+        gt_print_wrapped(
+            out, GT_PLAIN, "  ", 2,
+            "Bytes and FLOPs are unknown. `gputally record --roofline` finds them, and so "
+            "does a PyTorch profile with record_shapes=True for its matmuls.");
         return;
     }
     print_ceilings(out, report);
