@@ -15,7 +15,6 @@ static const struct element {
     const char *name;
     double least_bytes, most_bytes;
     enum gt_peak peak;
-    bool is_complex;
 } elements[GT_ELEMENT_COUNT] = {
     [GT_ELEMENT_UNKNOWN] = {"?", 0.5, 8, GT_PEAK_NONE},
     [GT_ELEMENT_F64] = {"f64", 8, 8, GT_PEAK_NONE},
@@ -27,8 +26,8 @@ static const struct element {
     [GT_ELEMENT_I32] = {"i32", 4, 4, GT_PEAK_NONE},
     [GT_ELEMENT_I8] = {"i8", 1, 1, GT_PEAK_NONE},
     [GT_ELEMENT_F4] = {"f4", 0.5, 0.5, GT_PEAK_NONE},
-    [GT_ELEMENT_C64] = {"c64", 8, 8, GT_PEAK_F32, true},
-    [GT_ELEMENT_C128] = {"c128", 16, 16, GT_PEAK_NONE, true},
+    [GT_ELEMENT_C64] = {"c64", 8, 8, GT_PEAK_F32},
+    [GT_ELEMENT_C128] = {"c128", 16, 16, GT_PEAK_NONE},
 };
 
 static const struct element *element_of(uint64_t type) {
@@ -117,6 +116,8 @@ void gt_site_set_matmul(struct gt_trace *trace, struct gt_process *process,
                                      element_of(groups->items->result_type)};
     if (uses_tf32 && types[0] == &elements[GT_ELEMENT_F32])
         types[0] = types[1] = &elements[GT_ELEMENT_TF32];
+    bool is_complex =
+        types[0] == &elements[GT_ELEMENT_C64] || types[0] == &elements[GT_ELEMENT_C128];
     double flops = 0, least_bytes = 0, most_bytes = 0;
     GT_EACH (matmul, groups) {
         double batch = (double)GT_MAX(matmul->batch, 1U), m = (double)matmul->m;
@@ -124,7 +125,7 @@ void gt_site_set_matmul(struct gt_trace *trace, struct gt_process *process,
         const double counts[] = {m * k * (matmul->flags & GT_MATMUL_SHARES_A ? 1 : batch),
                                  k * n * (matmul->flags & GT_MATMUL_SHARES_B ? 1 : batch),
                                  m * n * batch + (double)matmul->addend_count};
-        flops += (types[0]->is_complex ? 8 : 2) * batch * m * n * k;
+        flops += (is_complex ? 8 : 2) * batch * m * n * k;
         for (size_t i = 0; i < GT_COUNT_OF(counts); i++) {
             least_bytes += counts[i] * types[i]->least_bytes;
             most_bytes += counts[i] * types[i]->most_bytes;
@@ -132,7 +133,7 @@ void gt_site_set_matmul(struct gt_trace *trace, struct gt_process *process,
     }
     if (!(flops > 0 && flops < MOST_AMOUNT && most_bytes < MOST_AMOUNT))
         return;
-    bool has_peak = types[0]->peak == types[1]->peak && !(uses_tf32 && types[0]->is_complex);
+    bool has_peak = types[0]->peak == types[1]->peak && !(uses_tf32 && is_complex);
     struct gt_demand demand = {.least_bytes = (int64_t)least_bytes / part_count,
                                .most_bytes = (int64_t)most_bytes / part_count,
                                .flops = (int64_t)flops / part_count,
