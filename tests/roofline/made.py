@@ -10,7 +10,9 @@ RATES = (10**12, 10**13, 10**14)
 F32, BF16, F8 = 2, 5, 6
 
 # `matmul` is (M, N, K, type), and `counted` the least and the most bytes.
-Kernel = namedtuple("Kernel", "name us bound matmul counted grid", defaults=(0, None, None, 4096))
+Kernel = namedtuple(
+    "Kernel", "name us bound matmul counted grid span_grid", defaults=(0, None, None, 4096, 0)
+)
 
 
 def made(
@@ -38,8 +40,9 @@ def made(
             shape = (kernel.grid, 1, 1, 256, 1, 1, 0)
             subject = script.kernel(kernel.name)
             script.put(MAIN_TID, WORK, subject, 0, 0, 0, *shape, 0, 0, kernel.bound, matmul)
-            counted = (*[0] * 12, *kernel.counted) if kernel.counted and step in sampled else ()
-            spans.append((number, position, START_NS + at, int(kernel.us * 1000), *counted))
+            counted = kernel.counted if kernel.counted and step in sampled else ()
+            rest = (*[0] * 5, kernel.span_grid, *[0] * 6, *counted)
+            spans.append((number, position, START_NS + at, int(kernel.us * 1000), *rest))
             at += int(kernel.us * 1000)
         for span in spans if timed else ():
             script.put(MAIN_TID, SPAN, *span)

@@ -75,6 +75,12 @@ def test_a_matmul_that_a_cache_may_serve_is_not_said_to_be_at_its_roof(cache_mib
         assert (doubt in text) != is_sure
 
 
+def test_a_matmul_whose_span_has_another_launchs_grid_is_unknown():
+    kernels = [Kernel("gemm", 10, matmul=(n, 8, 8, BF16), grid=n, span_grid=4) for n in (4, 2)]
+    shapes = report(made(*kernels))["shapes"]
+    assert {shape["shape"] for shape in shapes} == {"4x8x8 bf16", "grid 4"}
+
+
 def test_counters_replace_a_shapes_bytes_and_stand_for_the_steps_that_were_not_sampled():
     kernel = Kernel("gemm", 1500, matmul=(*SQUARE, BF16), counted=(300 * MB, 300 * MB))
     (shape,) = report(made(kernel, sampled=[3]))["shapes"]

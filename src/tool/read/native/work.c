@@ -74,11 +74,12 @@ void gt_join_work(struct gt_work_joiner *joiner, const struct gt_rec_work *work,
     struct gt_process *process = joiner->definitions->process;
     if (work->bound_bytes)
         gt_site_set_bindings(process, &site, work->bound_bytes);
-    if (work->matmul)
-        GT_PUSH(&joiner->matmul_works,
-                (struct gt_matmul_work){work->matmul, work->matmul_part, process->works.count});
     gt_process_add_work(process, &site, joiner->call, GT_UNKNOWN, 0);
     GT_LAST(&process->works)->estimate = work->estimate & (GT_ESTIMATE_SHARE | GT_ESTIMATE_LATE);
+    if (work->matmul)
+        GT_PUSH(&joiner->matmul_works, (struct gt_matmul_work){work->matmul, work->matmul_part,
+                                                               (uint32_t)process->works.count - 1,
+                                                               GT_LAST(&process->works)->site});
 }
 
 static size_t declared_end(const struct gt_work_joiner *joiner, uint32_t call) {
@@ -221,20 +222,30 @@ static void list_groups(const struct gt_definitions *definitions, uint64_t id,
         GT_PUSH(groups, *group);
 }
 
+// Spans are matched by name, so in a graph's parallel branches two launches may swap theirs.
+static bool has_other_span(const struct gt_process *process, const struct gt_matmul_work *each) {
+    const struct gt_work_site *declared = gt_intern_data(&process->work_sites, each->declared_site);
+    const struct gt_work_site *site = gt_site_of_work(process, &process->works.items[each->work]);
+    return declared->grid[0] && memcmp(declared->grid, site->grid, sizeof site->grid) != 0;
+}
+
 // A call whose first kernel is not in the trace is left unknown.
 static void give_matmuls(struct gt_work_joiner *joiner) {
     struct gt_definitions *definitions = joiner->definitions;
     struct gt_matmuls groups = {0};
     struct gt_launched works = {0};
+    bool is_doubtful = false;
     GT_EACH (each, &joiner->matmul_works) {
+        is_doubtful |= has_other_span(definitions->process, each);
         GT_PUSH(&works, &definitions->process->works.items[each->work]);
         if (each != GT_LAST(&joiner->matmul_works) && each[1].matmul == each->matmul &&
             each[1].part == each->part + 1)
             continue;
         list_groups(definitions, each->matmul, &groups);
-        if (groups.count && each->part <= works.count)
+        if (groups.count && each->part <= works.count && !is_doubtful)
             gt_give_matmul(definitions->trace, definitions->process, &groups, &works);
         works.count = 0;
+        is_doubtful = false;
     }
     GT_VEC_FREE(&groups);
     GT_VEC_FREE(&works);

@@ -8,7 +8,7 @@
 // A kernel of a call that computes a product. Which of them do so shows once they have their times.
 struct gt_matmul_work {
     uint64_t matmul, part; // as in gt_rec_work
-    size_t work;
+    uint32_t work, declared_site;
 };
 
 struct gt_work_joiner {
