@@ -110,11 +110,15 @@ def test_flops_equal_the_pytorch_profilers(on_gpu):
     trace = on_gpu(Path(__file__).with_name("torch_matmuls.py"), "flops.json")
     theirs, ours, names = json.loads(Path("flops.json").read_text()), {}, {}
     for step, case in enumerate(theirs, 1):
-        shapes = report(trace, "--steps", f"{step}-{step}", status=None)["shapes"]
+        steps = ("--steps", f"{step}-{step}")
+        shapes = report(trace, *steps, status=None)["shapes"]
         ours[case] = sum(shape["count"] * (shape["flops"] or 0) for shape in shapes)
         names[case] = {name for (name,) in known(shapes, "shape")}
         print(f"{case}: {ours[case]} FLOPs, and PyTorch has {theirs[case]}")
-        show(shape for shape in shapes if "at::native" not in shape["kernel"])
+        if ours[case] != pytest.approx(theirs[case], rel=1e-6):
+            show(shapes)
+        if case.startswith("graph"):
+            print(gputally("report", trace, *steps, "--by", "shape", status=None).stdout)
     assert ours == pytest.approx(theirs, rel=1e-6)
     assert "1x32000x1024 f16" in names["graph decode"] & names["eager decode"]
     assert names["tf32"] == {"1024x1024x1024 tf32"}
