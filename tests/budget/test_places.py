@@ -12,6 +12,7 @@ from harness import gputally
 BUDGET = Path("budget.ini")
 TORCH = ("/env/site-packages/torch/_tensor.py", 900, "Tensor.item")
 GENERATED = ("<string>", 3, "rule")  # by the framework, so it is no place either
+REBUILT = ("/checkout/tinygrad/engine/realize.py", 176, "exec_copy")  # so it has no package
 
 
 def program(extra=None, shift=0, folder="/app", has_stacks=True, kernel=False):
@@ -20,7 +21,7 @@ def program(extra=None, shift=0, folder="/app", has_stacks=True, kernel=False):
 
     def stack(*frames):
         own = [(f"{folder}/{file}", line + shift, name) for file, line, name in frames]
-        return script.stack(*own, TORCH, GENERATED) if has_stacks else 0
+        return script.stack(*own, TORCH, GENERATED, REBUILT) if has_stacks else 0
 
     loop = ("main.py", 40, "generate")
     script.sync(0, 100, stack=stack(("main.py", 9, "load"), ("weights.py", 5, "read")))

@@ -76,6 +76,15 @@ gt_str gt_caller_of_stack(struct gt_definitions *definitions, uint64_t id) {
     return native->caller;
 }
 
+// Code that a framework generates is the framework's. So is a function of its own that it rebuilds
+// with other globals, and so with no package. tinygrad does both with its rewrite rules.
+static bool is_made_by_framework(const char *package, const char *file) {
+    for (const char *slash = file; !*package && (slash = strchr(slash, '/'));)
+        if (gt_python_is_framework("", ++slash))
+            return true;
+    return strcmp(file, "<string>") == 0;
+}
+
 static gt_stack add_frames(struct gt_definitions *definitions, const struct gt_rec_stack *record,
                            gt_stack parent) {
     struct gt_trace *trace = definitions->trace;
@@ -98,12 +107,11 @@ static gt_stack add_frames(struct gt_definitions *definitions, const struct gt_r
                              .module_name = gt_string_of_id(definitions, record->module_name)};
     if (frame.kind == GT_FRAME_COLLECTION)
         frame.function = gt_trace_text(trace, gt_activity_label(GT_ACTIVITY_COLLECTION));
+    const char *package = gt_text_of(trace, gt_string_of_id(definitions, record->package));
+    const char *file = gt_text_of(trace, frame.file);
     frame.is_framework =
-        gt_python_is_framework(gt_text_of(trace, gt_string_of_id(definitions, record->package)),
-                               gt_text_of(trace, frame.file));
-    // Code that a framework generates, as tinygrad does its rewrite rules, is the framework's.
-    if (strcmp(gt_text_of(trace, frame.file), "<string>") == 0)
-        frame.is_framework |= gt_frame_of(trace, parent)->is_framework;
+        gt_python_is_framework(package, file) ||
+        (gt_frame_of(trace, parent)->is_framework && is_made_by_framework(package, file));
     return gt_trace_add_frame(trace, &frame);
 }
 
