@@ -11,6 +11,9 @@
 // A sampler and its stopping rules take no more waits than this; any more depend on the data.
 enum { MOST_CLOSING_WAITS = 7 };
 
+// Fewer dispatches take less time to encode than a commit does.
+enum { LEAST_WORTH_TWO_COMMITS = 32 };
+
 // Idle time below this share of a step is not worth playing the step again for.
 static const double LEAST_IDLE = 0.002;
 
@@ -25,6 +28,7 @@ static void offer(struct gt_adviser *adviser, struct gt_offer new) {
     }
     struct gt_offer *sum = &adviser->offers.items[place];
     sum->kernel = new.kernel;
+    sum->is_one_commit &= new.is_one_commit;
     sum->stack = sum->stack ? sum->stack : new.stack;
     // A share of the roof in one kind of step does not speak for another, nor one kernel's for its
     // namesake.
@@ -57,6 +61,15 @@ static void append_place(char **title, const struct gt_adviser *adviser, const c
     free(place);
 }
 
+static bool is_one_commit(const struct gt_adviser *adviser) {
+    const struct gt_process *process = adviser->analysis->result->process;
+    const struct gt_selection *selection = adviser->selection;
+    return gt_process_traits(process)->encodes_each_commit &&
+           selection->summary->median[GT_COMMITS] == 1 &&
+           selection->summary->median[GT_DISPATCHES] >= LEAST_WORTH_TWO_COMMITS &&
+           !(process->calls.items[selection->median_step->first_call].flags & GT_CALL_GRAPH);
+}
+
 // The longest of a group's waits names it.
 static void offer_waits(struct gt_adviser *adviser) {
     const struct gt_trace *trace = adviser->report->trace;
@@ -79,7 +92,7 @@ static void offer_waits(struct gt_adviser *adviser) {
                                  gt_format("Avoid or overlap %s%s%s",
                                            wait->name ? gt_text_of(trace, wait->name) : "the wait",
                                            where, wait->is_inferred ? " (an inferred wait)" : ""),
-                                 .stack = wait->stack});
+                                 .stack = wait->stack, .is_one_commit = is_one_commit(adviser)});
             *place = groups.count;
             free(where);
         }

@@ -28,6 +28,7 @@ struct gt_offer {
     gt_stack stack;
     const struct gt_roofline *roofline; // a kernel's, whose saving leaves out its floor; or NULL
     const struct gt_tally *tally;       // that kernel
+    bool is_one_commit;                 // a wait's step is encoded whole before the GPU gets any
 };
 
 struct gt_adviser {

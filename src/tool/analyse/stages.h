@@ -102,6 +102,13 @@ static inline bool gt_has_timed_batch(const struct gt_process *process, size_t c
     return false;
 }
 
+// On Metal a kernel has a time only where it is alone in its encoder. Whether so many dispatches
+// were timed only within their batch that a sum over them and the timed ones is unknown.
+static inline bool gt_hides_too_many(int64_t timed_count, int64_t hidden_count) {
+    enum { LEAST_TIMED_FOR_EACH_HIDDEN = 19 };
+    return timed_count < LEAST_TIMED_FOR_EACH_HIDDEN * hidden_count;
+}
+
 static inline bool gt_adds_time(const struct gt_process *process, const struct gt_work *work,
                                 bool call_has_timed_batch) {
     return gt_work_is_timed(work) &&

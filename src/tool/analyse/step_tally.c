@@ -139,11 +139,9 @@ static double count_per_step(const struct gt_selection *selection, const struct 
                : (double)sum->count / (double)selection->count;
 }
 
-// On Metal a kernel may have a time only where it is alone in its encoder. A few dispatches with
-// none are taken to be like the rest; more make the kernel's time in a step unknown.
+// A few dispatches with no time are taken to be like the rest.
 static double scale_for_hidden(const struct step_sums *sum) {
-    enum { LEAST_TIMED_FOR_EACH_HIDDEN = 19 };
-    if (!sum->known_count || sum->known_count < LEAST_TIMED_FOR_EACH_HIDDEN * sum->hidden_count)
+    if (!sum->known_count || gt_hides_too_many(sum->known_count, sum->hidden_count))
         return NAN;
     return 1 + (double)sum->hidden_count / (double)sum->known_count;
 }
@@ -276,10 +274,22 @@ static bool leads_with_run(const struct gt_report *report, const struct gt_analy
                                               steady_ns > 1.25 * (double)run->wall_ns));
 }
 
+// Work of unknown time comes before work that takes none, as a prompt's kernels do in a decode
+// step.
+static double rank_of(const struct gt_tally *tally) {
+    return tally->ranked_ns == GT_UNKNOWN ? 0.5 : (double)tally->ranked_ns;
+}
+
 static int compare_ranks(const void *first, const void *second) {
     const struct gt_tally *a = *(const struct gt_tally *const *)first;
     const struct gt_tally *b = *(const struct gt_tally *const *)second;
-    return a->ranked_ns != b->ranked_ns ? GT_ORDER(b->ranked_ns, a->ranked_ns) : GT_ORDER(a, b);
+    return rank_of(a) != rank_of(b) ? GT_ORDER(rank_of(b), rank_of(a)) : GT_ORDER(a, b);
+}
+
+static int compare_unknown_first(const void *first, const void *second) {
+    bool a = (*(const struct gt_tally *const *)first)->ranked_ns == GT_UNKNOWN;
+    bool b = (*(const struct gt_tally *const *)second)->ranked_ns == GT_UNKNOWN;
+    return a != b ? GT_ORDER(b, a) : compare_ranks(first, second);
 }
 
 static void rank(struct gt_report *report) {
@@ -301,7 +311,9 @@ static void rank(struct gt_report *report) {
     for (size_t i = 0; i < count; i++)
         tally_at(report, i)->ranked_share =
             share_of(&whole, tally_at(report, i), tally_at(report, i)->ranked_ns);
-    GT_SORT(&report->ranked_kernels, compare_ranks);
+    // The few kernels that were alone in an encoder must not crowd out those with most of the time.
+    bool is_mostly_unknown = 2 * whole.kernels_ns < whole.batches_ns;
+    GT_SORT(&report->ranked_kernels, is_mostly_unknown ? compare_unknown_first : compare_ranks);
     GT_SORT(&report->ranked_other_work, compare_ranks);
 }
 

@@ -51,8 +51,11 @@ static char *word_evidence(const struct gt_trace *trace, const struct gt_offer *
     struct gt_shown each = gt_show_duration(gt_whole_ns(offer->time_ns / offer->count));
     switch (offer->form) {
     case GT_OFFER_WAIT:
-        return gt_format("It comes %s %s; the GPU runs dry for %s around it.", times.text, unit,
-                         all.text);
+        return gt_format(
+            "It comes %s %s; the GPU runs dry for %s around it.%s", times.text, unit, all.text,
+            offer->is_one_commit ? " Each step is encoded whole before its one commit; commit the "
+                                   "first dispatches early, so that they run meanwhile."
+                                 : "");
     case GT_OFFER_SYNCS:
         return gt_format("The host waits %s %s, which rules out replaying its launches.",
                          times.text, unit);
@@ -178,17 +181,22 @@ static bool is_work(const struct gt_offer *offer) {
            offer->form == GT_OFFER_SPLIT;
 }
 
+// Where the GPU is the limit and its kernels have no times, finding those comes before all else.
+static double likely_share(const struct gt_offer *offer, enum gt_bound bound) {
+    bool is_next_step = offer->form == GT_OFFER_SPLIT && bound == GT_BOUND_GPU;
+    return is_work(offer) && !is_next_step ? LIKELY_KERNEL_GAIN : 1;
+}
+
 // The first is the one likely to gain most. The others follow by their savings.
-static struct gt_offer *next_offer(const struct gt_adviser *adviser, double least_ns,
-                                   double most_ns) {
+static struct gt_offer *next_offer(const struct gt_adviser *adviser, enum gt_bound bound,
+                                   double least_ns, double most_ns) {
     struct gt_offer *best = NULL;
     double best_ns = 0;
     bool skips_work = false; // with the hottest kernel passed over, a lesser one would mislead
     GT_EACH (each, &adviser->offers)
         skips_work |= each->title && is_work(each) && each->saving_ns > most_ns;
     GT_EACH (each, &adviser->offers) {
-        double gain_ns =
-            each->saving_ns * (is_work(each) && isinf(most_ns) ? LIKELY_KERNEL_GAIN : 1);
+        double gain_ns = each->saving_ns * (isinf(most_ns) ? likely_share(each, bound) : 1);
         if (each->title && !(is_work(each) && skips_work) && each->saving_ns >= least_ns &&
             each->saving_ns <= most_ns && gain_ns > best_ns && !is_needless(adviser, each)) {
             best = each;
@@ -210,7 +218,7 @@ static void choose(struct gt_adviser *adviser, struct gt_verdict *verdict, const
     GT_EACH (each, &adviser->offers)
         each->saving_ns = is_at_roof(each) ? 0 : each->saving_ns;
     for (struct gt_offer *best; verdict->suggestion_count < GT_SUGGESTION_LIMIT &&
-                                (best = next_offer(adviser, least_ns, most_ns));) {
+                                (best = next_offer(adviser, verdict->bound, least_ns, most_ns));) {
         char *evidence = word_evidence(adviser->report->trace, best, unit);
         append_roof(&evidence, best->roofline);
         append_line(&evidence, adviser->report, best);

@@ -74,6 +74,20 @@ static double kernel_time_ns(const struct gt_process *process, const struct gt_s
     return sum_ns;
 }
 
+static bool hides_kernels(const struct gt_process *process, const struct gt_step *step) {
+    int64_t timed_count = 0, hidden_count = 0;
+    for (size_t call = step->first_call; call < step->end_call; call++) {
+        int64_t untimed_count = 0;
+        for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++) {
+            const struct gt_work *work = &process->works.items[i];
+            if (gt_site_of_work(process, work)->kind == GT_WORK_KERNEL)
+                ++*(gt_work_is_timed(work) ? &timed_count : &untimed_count);
+        }
+        hidden_count += untimed_count && gt_has_timed_batch(process, call) ? untimed_count : 0;
+    }
+    return gt_hides_too_many(timed_count, hidden_count);
+}
+
 enum figure { WALL, UNTIMED_WALL, BUSY, KERNELS };
 
 static struct gt_distribution distribution_of(const struct gt_selection *selection,
@@ -87,7 +101,7 @@ static struct gt_distribution distribution_of(const struct gt_selection *selecti
             continue;
         if (figure != KERNELS)
             samples[used++] = (double)(figure == BUSY ? step->busy_ns : step->wall_ns);
-        else if (result->kernel_ns != GT_UNKNOWN)
+        else if (result->kernel_ns != GT_UNKNOWN && !hides_kernels(result->process, step))
             samples[used++] = kernel_time_ns(result->process, step, wanted);
     }
     struct gt_distribution distribution = gt_distribution_of(samples, used);

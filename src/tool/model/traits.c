@@ -27,6 +27,7 @@ static const struct gt_api_traits apis[] = {
                                               "pipelines (VK_KHR_pipeline_executable_properties), "
                                               "so their registers and spills are unknown"},
     [GT_API_METAL] = {.name = "Metal",
+                      .encodes_each_commit = true,
                       .has_roofline = true,
                       .why_no_resource_use =
                           "Metal does not tell a pipeline's registers; `gputally record "

@@ -20,6 +20,9 @@ struct gt_api_traits {
     const char *name;
     const char *graph_name; // its way to replay launches; NULL where work is batched anyway
 
+    bool encodes_each_commit; // afresh, unless it is a replay; and the GPU starts on none of it
+                              // before
+
     bool has_streams;      // queues whose launches end in their order
     bool has_early_starts; // a kernel may start under its predecessor, and idle until that ends
 
