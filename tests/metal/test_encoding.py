@@ -50,18 +50,6 @@ def test_an_indirect_dispatch_counts_with_its_grid_unknown():
     assert shapes == [("sparse", "", "8 x 4 x 2")] * 3
 
 
-@pytest.mark.parametrize(
-    "scenario", ["indirect_commands=1", "indirect_commands=2", "metal4_indirect_commands"]
-)
-def test_an_indirect_command_buffer_makes_the_trace_incomplete(scenario, tmp_path):
-    summary = played(scenario, is_complete=False)
-    assert summary["lost"]["uncounted_submissions"] == 1
-    assert summary["counters"]["dispatches"] == 1
-    assert "indirect command buffers" in warnings(summary)
-    (tmp_path / "budget.ini").write_text("[total]\ndispatches = 5\n")
-    gputally("check", "budget.ini", "trace.gtally", status=3)
-
-
 @pytest.mark.parametrize("depth", [1, 100])
 def test_a_dispatch_has_the_innermost_debug_group(depth):
     played(f"groups={depth}", env=traits("unsampled"))  # so the rows are in their order

@@ -146,3 +146,25 @@ def test_a_budget_holds_and_catches_one_dispatch_more(framework):
     gputally("check", "budget.ini", *command, env=traits("slow"))
     Path("tight.ini").write_text("[step]\ndispatches = 13\n")
     assert "over by 1" in gputally("check", "tight.ini", *command, status=1).stdout
+
+
+def test_a_step_that_is_one_commit_is_told_to_commit_early():
+    summary = played(f"gpt_oss={TOKENS}", env=traits("heavy"))
+    assert summary["gpu"]["timed_dispatches"] == summary["counters"]["dispatches"] == 42 * TOKENS
+    assert "commit the first dispatches early" in json.dumps(summary["verdict"]["changes"])
+    for other in ("ggml", "tinygrad"):
+        assert "dispatches early" not in json.dumps(played(f"{other}={TOKENS}")["verdict"])
+
+
+def test_untimed_kernels_of_the_steps_are_listed_before_those_of_the_prompt():
+    played("prompted=40", env=traits("heavy"))
+    shown = gputally("report", "trace.gtally").stdout
+    listed = [line.split()[0] for line in shown.splitlines() if line.startswith("  mat_")]
+    assert listed == ["mat_vec", "mat_mat"]
+
+
+def test_a_gpu_bound_step_is_first_told_to_find_its_kernels():
+    verdict = played(f"gpt_oss={TOKENS}", env=traits("heavy unsampled"))["verdict"]
+    if verdict["bound"] != "gpu":
+        pytest.skip("the machine is too busy for the host to keep up")
+    assert [change["kind"] for change in verdict["changes"]][:2] == ["kernel", "wait"]

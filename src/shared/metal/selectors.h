@@ -170,6 +170,18 @@
     X(BARRIER_ON_RESOURCES, "memoryBarrierWithResources:count:", "v^Q")                            \
     X(SIGNPOST, "insertDebugSignpost:", "v@")                                                      \
     X(END_ENCODING, "endEncoding", "v")                                                            \
+    /* Indirect command buffers, their commands, and the encoders that rewrite them */             \
+    X(NEW_INDIRECT, "newIndirectCommandBufferWithDescriptor:maxCommandCount:options:", "@@QQ")     \
+    X(SET_COMMAND_TYPES, "setCommandTypes:", "vQ")                                                 \
+    X(INHERITS_PIPELINE, "inheritPipelineState", "B")                                              \
+    X(COMMAND_AT, "indirectComputeCommandAtIndex:", "@Q")                                          \
+    X(RESET_RANGE, "resetWithRange:", "v{QQ}")                                                     \
+    X(RESOURCE_ID, "gpuResourceID", "{Q}")                                                         \
+    X(CONCURRENT_GROUPS, "concurrentDispatchThreadgroups:threadsPerThreadgroup:", "v{QQQ}{QQQ}")   \
+    X(CONCURRENT_THREADS, "concurrentDispatchThreads:threadsPerThreadgroup:", "v{QQQ}{QQQ}")       \
+    X(RESET_COMMANDS, "resetCommandsInBuffer:withRange:", "v@{QQ}")                                \
+    X(OPTIMIZE_COMMANDS, "optimizeIndirectCommandBuffer:withRange:", "v@{QQ}")                     \
+    X(COPY_COMMANDS, "copyIndirectCommandBuffer:sourceRange:destination:destinationIndex:", "v@{QQ}@Q") \
     /* MTLSharedEvent */                                                                           \
     X(ON_SIGNAL, "notifyListener:atValue:block:", "v@Q@")                                          \
     X(SIGNALED_VALUE, "signaledValue", "Q")                                                        \
@@ -243,5 +255,6 @@ enum {
     GT_METAL_DESTINATION_DOCUMENT = 2,       // MTLCaptureDestination
     GT_METAL_DISPATCH_SERIAL = 0,            // MTLDispatchType
     GT_METAL_FAMILY_4 = 5002,                // MTLGPUFamily
+    GT_METAL_SCOPE_BUFFERS_AND_TEXTURES = 3, // MTLBarrierScope
     GT_METAL_STORAGE_SHARED = 0,             // MTLStorageMode
 };

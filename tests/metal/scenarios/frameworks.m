@@ -1,8 +1,9 @@
-// Decoding loops that make their Metal calls in the order that three frameworks do. Each token is
-// the same 14 kernels: one embed, four layers of norm, mat_vec and rope, and one argmax.
+// Decoding loops that make their Metal calls in the order that real programs do. A token is
+// 14 kernels: one embed, four layers of norm, mat_vec and rope, and one argmax.
 #include "scenario.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 enum { KERNEL_COUNT = 5, NODE_COUNT = 14 };
 
@@ -235,7 +236,41 @@ static void pytorch(int token_count) {
     }
 }
 
+// ---- gpt-oss: an encoder for each kernel, and one commit for a whole token ----
+
+enum { GPT_OSS_NODE_COUNT = 42, GPT_OSS_ENCODING_US = 5000 };
+
+static void gpt_oss(int token_count) {
+    Queue *queue = queue_of(default_device());
+    load_model([queue device]);
+    while (token_count--) {
+        void *pool = objc_autoreleasePoolPush();
+        Buffer *buffer = [queue commandBuffer];
+        for (int node = 0; node < GPT_OSS_NODE_COUNT; node++) {
+            Encoder *encoder = [buffer computeCommandEncoder];
+            encode_node(encoder, node < NODE_COUNT ? node : 1 + node % 3);
+            [encoder endEncoding];
+        }
+        usleep(GPT_OSS_ENCODING_US);
+        commit_and_wait(buffer);
+        objc_autoreleasePoolPop(pool);
+    }
+}
+
+// A prompt's own kernel, and then ggml's tokens.
+static void prompted(int token_count) {
+    Queue *queue = queue_of(default_device());
+    commit_and_wait(encoded(queue, pipeline_of([queue device], "mat_mat"), 20));
+    ggml(token_count);
+}
+
 const struct scenario framework_scenarios[] = {
-    {"mlx", mlx},   {"mlx_ahead", mlx_ahead}, {"mlx_just_ahead", mlx_just_ahead},
-    {"ggml", ggml}, {"pytorch", pytorch},     {NULL, NULL},
+    {"mlx", mlx},
+    {"mlx_ahead", mlx_ahead},
+    {"mlx_just_ahead", mlx_just_ahead},
+    {"ggml", ggml},
+    {"pytorch", pytorch},
+    {"gpt_oss", gpt_oss},
+    {"prompted", prompted},
+    {NULL, NULL},
 };

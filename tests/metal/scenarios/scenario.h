@@ -13,7 +13,7 @@ struct scenario {
 // Each ends in a scenario with no name.
 extern const struct scenario framework_scenarios[], work_scenarios[], wait_scenarios[],
     metal4_scenarios[], misuse_scenarios[], splitting_scenarios[], variant_scenarios[],
-    memory_scenarios[], callback_scenarios[];
+    memory_scenarios[], callback_scenarios[], replay_scenarios[];
 
 Device *default_device(void);
 Queue *queue_of(Device *device);

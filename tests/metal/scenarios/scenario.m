@@ -70,9 +70,9 @@ id await_pipeline(void) {
 
 static const struct scenario *find(const char *name, size_t length) {
     static const struct scenario *const lists[] = {
-        framework_scenarios, work_scenarios,   wait_scenarios,
-        metal4_scenarios,    misuse_scenarios, splitting_scenarios,
-        variant_scenarios,   memory_scenarios, callback_scenarios};
+        framework_scenarios, work_scenarios,      wait_scenarios,    metal4_scenarios,
+        misuse_scenarios,    splitting_scenarios, variant_scenarios, memory_scenarios,
+        callback_scenarios,  replay_scenarios};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         for (const struct scenario *scenario = lists[i]; scenario->name; scenario++)
             if (strlen(scenario->name) == length && !strncmp(scenario->name, name, length))

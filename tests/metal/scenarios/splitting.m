@@ -141,18 +141,6 @@ static void private_state(int count) {
     commit_and_wait(buffer);
 }
 
-// One encoder: a dispatch, an indirect command buffer, and another dispatch.
-static void mixed_commands(int count) {
-    Device *device = default_device();
-    Buffer *buffer = [queue_of(device) commandBuffer];
-    Encoder *encoder = [buffer computeCommandEncoder];
-    dispatch(encoder, pipeline_of(device, "first"), 1);
-    [encoder executeCommandsInBuffer:[[NSArray new] autorelease] withRange:(NSRange){0, 0}];
-    dispatch(encoder, pipeline_of(device, "second"), count);
-    [encoder endEncoding];
-    commit_and_wait(buffer);
-}
-
 // Each token is one encoder of three dispatches, which begins with a debug group.
 static void marked_inside(int token_count) {
     Queue *queue = queue_of(default_device());
@@ -181,10 +169,7 @@ static void partly_alone(int token_count) {
 }
 
 const struct scenario splitting_scenarios[] = {
-    {"bindings", bindings},
-    {"private_state", private_state},
-    {"mixed_commands", mixed_commands},
-    {"marked_inside", marked_inside},
-    {"partly_alone", partly_alone},
-    {NULL, NULL},
+    {"bindings", bindings},           {"private_state", private_state},
+
+    {"marked_inside", marked_inside}, {"partly_alone", partly_alone},   {NULL, NULL},
 };

@@ -126,23 +126,6 @@ static void indirect(int count) {
     commit_and_wait(buffer);
 }
 
-// The count chooses how the range of the indirect command buffer is given.
-static void indirect_commands(int count) {
-    Device *device = default_device();
-    Buffer *buffer = encoded(queue_of(device), pipeline_of(device, "plain"), 1);
-    Encoder *encoder = [buffer computeCommandEncoder];
-    NSArray *commands = [[NSArray new] autorelease];
-    [commands addObject:device];
-    if (count == 1)
-        [encoder executeCommandsInBuffer:commands withRange:(NSRange){0, 1}];
-    else
-        [encoder executeCommandsInBuffer:commands
-                          indirectBuffer:[[device newBufferWithLength:8 options:0] autorelease]
-                    indirectBufferOffset:0];
-    [encoder endEncoding];
-    commit_and_wait(buffer);
-}
-
 // Each kernel is named for the group that it is in.
 static void groups(int depth) {
     Device *device = default_device();
@@ -328,7 +311,6 @@ const struct scenario work_scenarios[] = {
     {"private_pipelines", private_pipelines},
     {"every_queue", every_queue},
     {"indirect", indirect},
-    {"indirect_commands", indirect_commands},
     {"groups", groups},
     {"marked", marked},
     {"interleaved", interleaved},

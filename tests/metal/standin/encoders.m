@@ -62,12 +62,14 @@ id begin_encoder(Class class, Commands *commands, MTLComputePassDescriptor *pass
     _pipeline = pipeline;
 }
 - (void)dispatchThreadgroups:(MTLSize)grid threadsPerThreadgroup:(MTLSize)group {
+    if (!grid.width && !group.width) // tinygrad's way to make a pipeline resident
+        return;
     require(grid.width && grid.height && grid.depth, "a grid is not empty");
     add_dispatch(self, grid, group);
     attach_launch(self, grid, group);
 }
 - (void)executeCommandsInBuffer:(id)commands withRange:(NSRange)range {
-    require(range.location + range.length <= [commands count], "a range is within its commands");
+    add_indirect_dispatches(self, commands, range);
 }
 - (void)sampleCountersInBuffer:(id)samples atSampleIndex:(NSUInteger)index withBarrier:(BOOL)waits {
     require(false, "counters are not sampled inside an encoder");

@@ -8,6 +8,7 @@ id new_resource(Class class, Resource *owner);
 
 void add_command(Commands *commands, struct command command);
 void add_dispatch(EncoderBase *encoder, MTLSize grid, MTLSize group);
+void add_indirect_dispatches(EncoderBase *encoder, IndirectCommands *commands, NSRange range);
 id begin_encoder(Class class, Commands *commands, MTLComputePassDescriptor *pass);
 
 // What is bound at one index. Bytes are an NSData.

@@ -12,6 +12,7 @@
 //   heavy         a dispatch takes 20 times as long, so that a busy machine's host keeps up
 //   instant       a commit returns when its work is done
 //   unsampled     the device has no timestamp counters
+//   constless     setConstantValue:type:atIndex: has another signature
 //   fenceless     fences are refused
 //   one_sampler   a second buffer of samples is refused
 //   two_passes    a command buffer refuses a third encoder that has samples
@@ -282,6 +283,56 @@ typedef struct {
            indirectBufferOffset:(NSUInteger)offset;
 @end
 
+typedef struct {
+    uint64_t value;
+} MTLResourceID;
+
+struct indirect_item {
+    Pipeline *pipeline;
+    MTLSize grid, group;
+};
+
+@interface MTLIndirectCommandBufferDescriptor : NSObject {
+    BOOL _inheritPipelineState;
+    NSUInteger _commandTypes;
+}
+@property NSUInteger commandTypes;
+@property BOOL inheritPipelineState;
+@end
+
+// A new object each time that it is asked for.
+@interface IndirectCommand : NSObject {
+  @public
+    struct indirect_item *_item;
+}
+- (void)setComputePipelineState:(Pipeline *)pipeline;
+- (void)setThreadgroupMemoryLength:(NSUInteger)length atIndex:(NSUInteger)index;
+- (void)concurrentDispatchThreadgroups:(MTLSize)grid threadsPerThreadgroup:(MTLSize)group;
+- (void)concurrentDispatchThreads:(MTLSize)threads threadsPerThreadgroup:(MTLSize)group;
+- (void)reset;
+@end
+
+@interface IndirectCommands : Resource {
+  @public
+    struct indirect_item *_items;
+    NSUInteger _count;
+    bool _inheritsPipeline;
+}
+- (IndirectCommand *)indirectComputeCommandAtIndex:(NSUInteger)index;
+- (void)resetWithRange:(NSRange)range;
+- (MTLResourceID)gpuResourceID;
+@end
+
+// These change nothing.
+@interface EncoderBase (Rewriting)
+- (void)resetCommandsInBuffer:(id)commands withRange:(NSRange)range;
+- (void)optimizeIndirectCommandBuffer:(id)commands withRange:(NSRange)range;
+- (void)copyIndirectCommandBuffer:(id)from
+                      sourceRange:(NSRange)range
+                      destination:(id)to
+                 destinationIndex:(NSUInteger)index;
+@end
+
 struct command {
     enum { DISPATCH, SAMPLE, SIGNAL } kind;
     id subject; // a pipeline, samples or an event
@@ -450,6 +501,12 @@ struct command {
 - (Library *)newLibraryWithFile:(id)path error:(NSError **)error;
 - (Library *)newDefaultLibraryWithBundle:(id)bundle error:(NSError **)error;
 - (Library *)newDefaultLibrary;
+@end
+
+@interface DeviceBase (Indirect)
+- (IndirectCommands *)newIndirectCommandBufferWithDescriptor:(id)descriptor
+                                             maxCommandCount:(NSUInteger)count
+                                                     options:(NSUInteger)options;
 @end
 
 @interface Device : DeviceBase

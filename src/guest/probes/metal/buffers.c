@@ -4,6 +4,7 @@
 #include "guest/probes/metal/encoder_times.h"
 #include "guest/probes/metal/gputrace_schedule.h"
 #include "guest/probes/metal/hook.h"
+#include "guest/probes/metal/indirect.h"
 #include "guest/probes/metal/objects.h"
 #include "guest/probes/metal/split.h"
 #include "guest/recorder/completions.h"
@@ -129,7 +130,8 @@ GT_METAL_HOOK(begin_4_with_options, BEGIN_4_WITH_OPTIONS, OPTIONAL, (, id alloca
 
 GT_METAL_HOOK_RETURNING(id, encoder_4, ENCODER, REQUIRED, (), ()) {
     gt_metal_note_unsplit("they are Metal 4's, which take no timestamps at their ends");
-    return gt_metal_encoder_made(gt_metal_contents_of_buffer(self), real(self, command));
+    return gt_metal_encoder_made(gt_metal_contents_of_buffer(self),
+                                 gt_metal_watch_rewrites(real(self, command)));
 }
 
 id gt_metal_buffer_4_made(id buffer) {
@@ -145,13 +147,10 @@ GT_METAL_HOOK(commit_4, COMMIT_4, REQUIRED, (, const id *buffers, uint64_t count
     gt_metal_commit_4(real, self, command, buffers, count);
 }
 
-// The options are the program's, and may be used again, so no handler is added to them.
 GT_METAL_HOOK(commit_4_with_options, COMMIT_4_WITH_OPTIONS, OPTIONAL,
               (, const id *buffers, uint64_t count, id options), (, buffers, count, options)) {
     gt_before_submit();
-    uint64_t start_ns = gt_wants(GT_WANT_TIMES) ? gt_now_ns() : 0;
-    real(self, command, buffers, count, options);
-    gt_metal_committed_4(self, buffers, count, start_ns);
+    gt_metal_commit_4_with_options(real, self, command, buffers, count, options);
 }
 
 GT_METAL_HOOK(signal_event_4, SIGNAL_EVENT_4, REQUIRED, (, id event, uint64_t value),

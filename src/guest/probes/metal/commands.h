@@ -38,6 +38,7 @@ struct gt_metal_command {
         struct gt_metal_region region;
         float clamps[2];
     };
+    size_t first_dispatch;              // how many its command buffer held before it
     struct gt_metal_command *next_live; // for whoever replays it
 };
 

@@ -18,9 +18,10 @@ typedef void (*gt_metal_commit_4_method)(id, SEL, const id *, uint64_t);
 void gt_metal_commit_4(gt_metal_commit_4_method real, id queue, SEL command, const id *buffers,
                        uint64_t count);
 
-// Records a Metal 4 commit with the program's own options that has just returned. `start_ns` is 0
-// where it is not being timed.
-void gt_metal_committed_4(id queue, const id *buffers, size_t count, uint64_t start_ns);
+// The same with the program's own options. Those may be used again, so they get no handler.
+typedef void (*gt_metal_commit_4_options_method)(id, SEL, const id *, uint64_t, id);
+void gt_metal_commit_4_with_options(gt_metal_commit_4_options_method real, id queue, SEL command,
+                                    const id *buffers, uint64_t count, id options);
 
 // As in gt_probe.
 void gt_metal_flush(bool may_wait);

@@ -65,7 +65,7 @@ struct gt_metal_contents *gt_metal_contents_begin(id buffer) {
     if (contents) {
         contents->count = contents->unstored_count = contents->uncounted_count = 0;
         contents->group_depth = 0;
-        contents->has_commands = false;
+        contents->has_commands = contents->has_replay = false;
         contents->device = contents->last_event = NULL;
         contents->gputrace_number = gt_metal_gputrace_number();
     }

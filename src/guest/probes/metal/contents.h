@@ -16,6 +16,25 @@ struct gt_metal_dispatch {
     uint64_t bound_bytes; // as in gt_rec_work
 };
 
+static inline struct gt_metal_dispatch gt_metal_dispatch_of(const struct gt_metal_size *grid,
+                                                            const struct gt_metal_size *block) {
+    return (struct gt_metal_dispatch){
+        .grid = {(uint32_t)grid->width, (uint32_t)grid->height, (uint32_t)grid->depth},
+        .block = {(uint32_t)block->width, (uint32_t)block->height, (uint32_t)block->depth}};
+}
+
+static inline uint64_t gt_metal_groups_for(uint64_t threads, uint64_t group_threads) {
+    return group_threads ? (threads + group_threads - 1) / group_threads : 0;
+}
+
+// The threadgroups that hold all those threads.
+static inline struct gt_metal_size gt_metal_grid_for(const struct gt_metal_size *all,
+                                                     const struct gt_metal_size *block) {
+    return (struct gt_metal_size){gt_metal_groups_for(all->width, block->width),
+                                  gt_metal_groups_for(all->height, block->height),
+                                  gt_metal_groups_for(all->depth, block->depth)};
+}
+
 struct gt_metal_binding { // the buffer at one index, kept only for a roofline
     id buffer;            // not retained, and never sent a message
     uint64_t buffer_bytes, offset;
@@ -47,6 +66,7 @@ struct gt_metal_contents {
     uint64_t last_event_value;
     unsigned gputrace_number; // of the Xcode capture that was running when it was made, or 0
     bool has_commands;        // an encoder of any kind, an event or a drawable
+    bool has_replay;          // of an indirect command buffer
     // Of the open encoder.
     size_t encoder_first; // its first dispatch
     bool is_encoder_timed, is_encoder_deferred, has_encoder_uncounted;

@@ -2,6 +2,7 @@
 #include "guest/probes/common/table.h"
 #include "guest/probes/metal/gputrace.h"
 #include "guest/probes/metal/hook.h"
+#include "guest/probes/metal/indirect.h"
 #include "guest/probes/metal/objects.h"
 
 #include <pthread.h>
@@ -107,6 +108,7 @@ id gt_metal_device_seen(id device) {
     gt_metal_watch_pipelines(device);
     gt_metal_watch_libraries(device);
     gt_metal_watch_memory(device);
+    gt_metal_watch_indirect(device);
     id none = NULL;
     if (atomic_compare_exchange_strong(&first_device, &none, device))
         gt_metal_gputrace_device_ready();

@@ -88,6 +88,7 @@ void gt_metal_passes_record(const struct gt_metal_passes *passes, uint64_t corre
     struct gt_metal_clocks clocks;
     if (!passes->first || !gt_metal_clocks_read(passes->first, &clocks))
         return;
+    gt_metal_slots_resolve(passes->first);
     for (struct gt_metal_slot *slot = passes->first; slot; slot = slot->next) {
         struct gt_rec_span span = {.correlation_id = correlation_id,
                                    .position = slot->position,

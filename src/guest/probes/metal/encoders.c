@@ -2,6 +2,7 @@
 #include "guest/probes/metal/contents.h"
 #include "guest/probes/metal/encoder_times.h"
 #include "guest/probes/metal/hook.h"
+#include "guest/probes/metal/indirect.h"
 #include "guest/probes/metal/objects.h"
 #include "guest/recorder/config.h"
 
@@ -32,25 +33,33 @@ static uint32_t shared_bytes_of_kernel(struct gt_metal_contents *contents) {
     return sum_bytes;
 }
 
-static void note_dispatch(id encoder, const struct gt_metal_size *grid,
-                          const struct gt_metal_size *block) {
-    struct gt_metal_contents *contents = gt_metal_contents_of_encoder(encoder);
-    if (!contents)
-        return; // its buffer is unknown too, which the commit reports
+// Where the dispatch has no kernel, it takes the encoder's.
+static inline void add_dispatch(struct gt_metal_contents *contents,
+                                struct gt_metal_dispatch dispatch) {
     if (contents->count == contents->capacity && !make_room(contents)) {
         contents->unstored_count++;
         return;
     }
-    if (!contents->kernel) // its pipeline was set unseen
+    if (!dispatch.kernel && !contents->kernel) // its pipeline was set unseen
         contents->kernel = gt_metal_kernel_id(NULL);
-    contents->dispatches[contents->count++] = (struct gt_metal_dispatch){
-        contents->kernel,
-        gt_metal_contents_label(contents),
-        {(uint32_t)grid->width, (uint32_t)grid->height, (uint32_t)grid->depth},
-        {(uint32_t)block->width, (uint32_t)block->height, (uint32_t)block->depth},
-        shared_bytes_of_kernel(contents),
-        gt_launch_stack(),
-        contents->binding_count ? gt_metal_bound_bytes(contents) : 0};
+    dispatch.kernel = dispatch.kernel ? dispatch.kernel : contents->kernel;
+    dispatch.label = gt_metal_contents_label(contents);
+    dispatch.stack = gt_launch_stack();
+    contents->dispatches[contents->count++] = dispatch;
+}
+
+// Metal runs nothing for an empty grid. On an M1 or M2, tinygrad encodes one for each pipeline.
+static void note_dispatch(id encoder, const struct gt_metal_size *grid,
+                          const struct gt_metal_size *block) {
+    struct gt_metal_contents *contents = gt_metal_contents_of_encoder(encoder);
+    if (!contents) // its buffer is unknown too, which the commit reports
+        return;
+    if (grid != &unknown && !(grid->width && grid->height && grid->depth))
+        return;
+    struct gt_metal_dispatch dispatch = gt_metal_dispatch_of(grid, block);
+    dispatch.shared_bytes = shared_bytes_of_kernel(contents);
+    dispatch.bound_bytes = contents->binding_count ? gt_metal_bound_bytes(contents) : 0;
+    add_dispatch(contents, dispatch);
 }
 
 static void note_uncounted(id encoder) {
@@ -59,10 +68,6 @@ static void note_uncounted(id encoder) {
         contents->uncounted_count++;
         contents->has_encoder_uncounted = true;
     }
-}
-
-static uint64_t groups_for(uint64_t threads, uint64_t group_threads) {
-    return group_threads ? (threads + group_threads - 1) / group_threads : 0;
 }
 
 GT_METAL_HOT_HOOK(set_pipeline, SET_PIPELINE, REQUIRED, (, id pipeline), (, pipeline)) {
@@ -92,11 +97,8 @@ GT_METAL_HOT_HOOK(groups, DISPATCH_GROUPS, REQUIRED,
 GT_METAL_HOT_HOOK(threads, DISPATCH_THREADS, REQUIRED,
                   (, struct gt_metal_size all, struct gt_metal_size block), (, all, block)) {
     real(self, command, all, block);
-    note_dispatch(self,
-                  &(struct gt_metal_size){groups_for(all.width, block.width),
-                                          groups_for(all.height, block.height),
-                                          groups_for(all.depth, block.depth)},
-                  &block);
+    struct gt_metal_size grid = gt_metal_grid_for(&all, &block);
+    note_dispatch(self, &grid, &block);
 }
 
 GT_METAL_HOOK(indirect, DISPATCH_INDIRECT, OPTIONAL,
@@ -117,13 +119,23 @@ GT_METAL_HOOK(threads_indirect_4, DISPATCH_THREADS_INDIRECT_4, OPTIONAL, (, uint
     note_dispatch(self, &unknown, &unknown);
 }
 
-// The GPU may write an indirect command buffer itself, and any command in it may be empty.
 GT_METAL_HOOK(execute, EXECUTE_RANGE, OPTIONAL, (, id commands, struct gt_metal_range range),
               (, commands, range)) {
     real(self, command, commands, range);
-    note_uncounted(self);
+    struct gt_metal_contents *contents = gt_metal_contents_of_encoder(self);
+    if (!contents || !gt_metal_indirect_is_known(commands, range)) {
+        note_uncounted(self);
+        return;
+    }
+    contents->has_replay = true;
+    for (uint64_t i = 0; i < range.length; i++) {
+        struct gt_metal_dispatch one = gt_metal_indirect_dispatch(commands, range.location + i);
+        if (one.grid[0] && one.grid[1] && one.grid[2])
+            add_dispatch(contents, one);
+    }
 }
 
+// Here the GPU reads the range from memory.
 GT_METAL_HOOK(execute_indirect, EXECUTE_INDIRECT, OPTIONAL,
               (, id commands, id range, uint64_t offset), (, commands, range, offset)) {
     real(self, command, commands, range, offset);

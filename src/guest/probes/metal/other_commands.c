@@ -2,6 +2,7 @@
 // shows that the buffer is not empty.
 #include "guest/probes/metal/contents.h"
 #include "guest/probes/metal/hook.h"
+#include "guest/probes/metal/indirect.h"
 #include "guest/probes/metal/objects.h"
 
 static void notice(id buffer) {
@@ -15,8 +16,16 @@ static void notice(id buffer) {
 #define COMMAND(name, selector, parameters, arguments)                                             \
     GT_METAL_NOTICE_HOOK(name, selector, DETAIL, notice, void, , parameters, arguments)
 
-ENCODER(blit, BLIT_ENCODER, (), ())
-ENCODER(described_blit, BLIT_ENCODER_DESCRIBED, (, id how), (, how))
+GT_METAL_HOOK_RETURNING(id, blit, BLIT_ENCODER, DETAIL, (), ()) {
+    notice(self);
+    return gt_metal_watch_rewrites(real(self, command));
+}
+
+GT_METAL_HOOK_RETURNING(id, described_blit, BLIT_ENCODER_DESCRIBED, DETAIL, (, id how), (, how)) {
+    notice(self);
+    return gt_metal_watch_rewrites(real(self, command, how));
+}
+
 ENCODER(render, RENDER_ENCODER, (, id how), (, how))
 ENCODER(parallel, PARALLEL_ENCODER, (, id how), (, how))
 ENCODER(state, STATE_ENCODER, (), ())

@@ -43,6 +43,7 @@ static void give_up(struct proxy *proxy, const char *cause, const char *detail) 
 
 static void keep(id self, struct gt_metal_command command) {
     struct proxy *proxy = *state_of(self);
+    command.first_dispatch = proxy->contents ? proxy->contents->count : 0;
     if (proxy->contents && gt_metal_commands_add(&proxy->commands, &command))
         return;
     give_up(proxy, "memory ran out", "");

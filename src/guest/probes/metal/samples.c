@@ -149,14 +149,29 @@ bool gt_metal_clocks_read(const struct gt_metal_slot *slot, struct gt_metal_cloc
     return true;
 }
 
+// A sync waits for this, so neighbours are fetched in one call: gpt-oss has 243 encoders a commit.
+void gt_metal_slots_resolve(struct gt_metal_slot *first) {
+    void *pool = gt_objc_pool_begin();
+    while (first) {
+        size_t count = 1;
+        while (first[count - 1].next == &first[count] && first[count].samples == first->samples)
+            count++;
+        id data = (id)GT_SEND(first->samples, RESOLVE, first->first_sample, 2 * count);
+        bool is_whole = GT_SEND(data, LENGTH, 0) >= count * sizeof first->ticks;
+        const char *bytes = (const char *)GT_GET(data, BYTES);
+        for (size_t i = 0; i < count; i++)
+            if (is_whole)
+                memcpy(first[i].ticks, bytes + i * sizeof first->ticks, sizeof first->ticks);
+            else
+                first[i].ticks[0] = 0;
+        first = first[count - 1].next;
+    }
+    gt_objc_pool_end(pool);
+}
+
 bool gt_metal_slot_read(struct gt_metal_slot *slot, const struct gt_metal_clocks *clocks,
                         uint64_t *start_ns, uint64_t *duration_ns) {
-    uint64_t ticks[2] = {0, 0};
-    void *pool = gt_objc_pool_begin();
-    id data = (id)GT_SEND(slot->samples, RESOLVE, slot->first_sample, 2);
-    if (GT_SEND(data, LENGTH, 0) >= sizeof ticks)
-        memcpy(ticks, GT_GET(data, BYTES), sizeof ticks);
-    gt_objc_pool_end(pool);
+    const uint64_t *ticks = slot->ticks;
     // An empty encoder is never sampled: it leaves zeros, MTLCounterErrorValue, or the times of the
     // slot's last encoder.
     if (ticks[0] < slot->sampler->first.ticks || ticks[0] <= slot->last_ticks ||

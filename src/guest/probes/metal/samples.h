@@ -9,6 +9,7 @@ struct gt_metal_slot {
     uint32_t subject, position; // its holder's too, as in gt_rec_span
     id samples;                 // a counter sample buffer
     uint32_t first_sample;
+    uint64_t ticks[2];   // as last resolved
     uint64_t last_ticks; // the latest start that was read from it
     struct gt_metal_sampler *sampler;
 };
@@ -30,6 +31,10 @@ struct gt_metal_clocks {
 // Reads the clocks of the slot's device. Returns false where they cannot be related.
 bool gt_metal_clocks_read(const struct gt_metal_slot *slot, struct gt_metal_clocks *clocks);
 
-// The slot's times, with `clocks` read since its buffer completed. Returns false where it has none.
+// Fetches the samples of a list of slots, whose command buffer has completed.
+void gt_metal_slots_resolve(struct gt_metal_slot *first);
+
+// A resolved slot's times, with `clocks` read since its buffer completed. Returns false where it
+// has none.
 bool gt_metal_slot_read(struct gt_metal_slot *slot, const struct gt_metal_clocks *clocks,
                         uint64_t *start_ns, uint64_t *duration_ns);

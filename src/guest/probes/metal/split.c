@@ -9,6 +9,7 @@ struct splitter {
     id buffer, encoder;            // the second is the open one, and is retained
     struct gt_metal_command *live; // the state and open debug groups, in the order of their setting
     size_t work_count, position;   // in the open encoder: how much, and its last dispatch
+    size_t left_count;             // of the work that is still to be sent
     bool is_stuck;                 // so the rest stays in the open encoder
 };
 
@@ -120,11 +121,40 @@ static void cut(struct splitter *splitter) {
     gt_objc_pool_end(pool);
 }
 
-static size_t count_role(const struct gt_metal_commands *commands, enum gt_metal_role role) {
-    size_t count = 0;
-    for (size_t i = 0; i < commands->count; i++)
-        count += commands->items[i].role == role;
-    return count;
+static size_t dispatch_count_of(const struct gt_metal_contents *contents,
+                                const struct gt_metal_commands *commands, size_t i) {
+    return (i + 1 < commands->count ? commands->items[i + 1].first_dispatch : contents->count) -
+           commands->items[i].first_dispatch;
+}
+
+// How many encoders a command takes. A range of an indirect command buffer takes one for each of
+// its commands where they are all dispatches, and otherwise one in all.
+static size_t part_count_of(const struct gt_metal_command *command, size_t dispatch_count) {
+    if (command->role != GT_METAL_EXECUTE)
+        return dispatch_count;
+    bool is_divisible =
+        command->selector == GT_SEL_EXECUTE_RANGE && dispatch_count == command->words[2];
+    return is_divisible ? dispatch_count : 1;
+}
+
+// 0 where the encoder must stay whole.
+static size_t count_parts(const struct gt_metal_contents *contents,
+                          const struct gt_metal_commands *commands) {
+    size_t part_count = 0;
+    bool has_empty = false, has_indirect = false;
+    for (size_t i = 0; i < commands->count; i++) {
+        const struct gt_metal_command *command = &commands->items[i];
+        size_t more = part_count_of(command, dispatch_count_of(contents, commands, i));
+        has_empty |= command->role == GT_METAL_DISPATCH && !more;
+        has_indirect |= command->role == GT_METAL_EXECUTE;
+        part_count += more;
+    }
+    if (!has_empty || !has_indirect)
+        return part_count;
+    // tinygrad's do, and without them it crashes an M1 or M2.
+    gt_metal_note_unsplit("their empty dispatches may be what keeps an indirect command buffer's "
+                          "pipelines resident");
+    return 0;
 }
 
 static void send_role(const struct gt_metal_commands *commands, enum gt_metal_role role,
@@ -134,26 +164,49 @@ static void send_role(const struct gt_metal_commands *commands, enum gt_metal_ro
             gt_metal_command_send(&commands->items[i], encoder);
 }
 
-static void replay(struct splitter *splitter, struct gt_metal_commands *commands,
-                   size_t work_count) {
-    size_t position = splitter->contents->encoder_first;
+// Of a command that executes a range, whose two words follow the buffer.
+static void send_range(const struct splitter *splitter, struct gt_metal_command command,
+                       size_t first, size_t count) {
+    command.words[1] += first;
+    command.words[2] = count;
+    gt_metal_command_send(&command, splitter->encoder);
+}
+
+static void send_parts(struct splitter *splitter, const struct gt_metal_command *command,
+                       size_t dispatch_count) {
+    size_t part_count = part_count_of(command, dispatch_count);
+    for (size_t i = 0, count = 1; i < part_count; i += count) {
+        count = splitter->is_stuck ? part_count - i : 1;
+        if (i && splitter->work_count) // the range's own barriers may not reach back across the cut
+            GT_SEND(splitter->encoder, BARRIER, GT_METAL_SCOPE_BUFFERS_AND_TEXTURES);
+        if (part_count > 1)
+            send_range(splitter, *command, i, count);
+        else
+            gt_metal_command_send(command, splitter->encoder);
+        splitter->position = dispatch_count == part_count ? command->first_dispatch + i + 1 : 0;
+        splitter->work_count += count;
+        splitter->left_count -= count;
+        if (splitter->left_count && !splitter->is_stuck)
+            cut(splitter);
+    }
+}
+
+static void replay(struct splitter *splitter, struct gt_metal_commands *commands) {
     for (size_t i = 0; i < commands->count; i++) {
         struct gt_metal_command *command = &commands->items[i];
         enum gt_metal_role role = command->role;
+        size_t dispatch_count = dispatch_count_of(splitter->contents, commands, i);
         if (role == GT_METAL_WAIT || role == GT_METAL_UPDATE ||
             (role == GT_METAL_BARRIER && !splitter->work_count))
             continue;
-        gt_metal_command_send(command, splitter->encoder);
-        if (role <= GT_METAL_PUSH) {
+        if (part_count_of(command, dispatch_count))
+            send_parts(splitter, command, dispatch_count);
+        else
+            gt_metal_command_send(command, splitter->encoder);
+        if (role <= GT_METAL_PUSH)
             keep_live(splitter, command);
-        } else if (role == GT_METAL_POP) {
+        else if (role == GT_METAL_POP)
             close_group(splitter);
-        } else if (role == GT_METAL_DISPATCH || role == GT_METAL_EXECUTE) {
-            splitter->position = role == GT_METAL_DISPATCH ? ++position : 0;
-            splitter->work_count++;
-            if (--work_count && !splitter->is_stuck)
-                cut(splitter);
-        }
     }
 }
 
@@ -167,15 +220,15 @@ static bool has_fence(struct gt_metal_contents *contents) {
 
 void gt_metal_split(struct gt_metal_contents *contents, id buffer, id encoder,
                     struct gt_metal_commands *commands) {
-    size_t work_count =
-        count_role(commands, GT_METAL_DISPATCH) + count_role(commands, GT_METAL_EXECUTE);
-    if (!work_count || !gt_wants(GT_WANT_TIMES) || !has_fence(contents)) {
+    size_t part_count = contents->unstored_count ? 0 : count_parts(contents, commands);
+    if (!part_count || !gt_wants(GT_WANT_TIMES) || !has_fence(contents)) {
         gt_metal_commands_send(commands, encoder);
         gt_metal_pass_end(contents, encoder, gt_metal_contents_sole_dispatch(contents));
         GT_SEND(encoder, END_ENCODING, 0);
         return;
     }
-    struct splitter splitter = {contents, buffer, .encoder = GT_GET(encoder, RETAIN)};
+    struct splitter splitter = {contents, buffer, .encoder = GT_GET(encoder, RETAIN),
+                                .left_count = part_count};
     if (contents->is_encoder_timed)
         wait_for_last_encoder(&splitter);
     else
@@ -186,7 +239,7 @@ void gt_metal_split(struct gt_metal_contents *contents, id buffer, id encoder,
                 "encoder of its own, so take the time of a step from a run without it");
     // The program's waits come before all of its work, and its updates after.
     send_role(commands, GT_METAL_WAIT, splitter.encoder);
-    replay(&splitter, commands, work_count);
+    replay(&splitter, commands);
     send_role(commands, GT_METAL_UPDATE, splitter.encoder);
     end_encoder(&splitter);
 }
