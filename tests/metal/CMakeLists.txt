@@ -34,8 +34,9 @@ add_library(metal_bench OBJECT ${src}/tool/bench/choose.c ${src}/tool/bench/work
 target_link_libraries(metal_bench PUBLIC gt_bench)
 gt_bench_add_metal(metal_bench metal_mtl)
 
-# The linker takes this tool/doctor/metal.c before the one in gt_parts, which is empty off a Mac.
-add_executable(metal_command $<TARGET_OBJECTS:gputally> ${src}/tool/doctor/metal.c)
+# The linker takes these files of tool/doctor before those in gt_parts, which are empty off a Mac.
+add_executable(metal_command $<TARGET_OBJECTS:gputally> ${src}/tool/doctor/metal.c
+               ${src}/tool/doctor/metal_variants.c)
 set_target_properties(metal_command PROPERTIES OUTPUT_NAME gputally
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 target_compile_definitions(metal_command PRIVATE GT_HAVE_METAL)

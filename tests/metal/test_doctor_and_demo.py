@@ -9,7 +9,8 @@ from harness import gputally, kernel_counts, program, record, report, run
 from metal.standins import DISPATCH_NS, counters, traits
 
 FEATURES = (
-    "device shaders counts names times clocks hooks sizes limits groups encoders split gputrace"
+    "device shaders counts names times clocks hooks sizes limits groups variants encoders split "
+    "gputrace"
 )
 
 
@@ -47,6 +48,7 @@ def test_every_feature_passes_and_nothing_is_left_behind():
     ("trait", "faults"),
     [
         ("unsampled", {"encoders": "absent", "split": "absent"}),
+        ("constless", {"variants": "limited"}),
         ("fenceless", {"split": "limited"}),
         ("disk_full", {"gputrace": "limited"}),
         ("retyped", {"hooks": "failed", "split": "limited"}),

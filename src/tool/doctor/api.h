@@ -25,13 +25,17 @@ struct gt_doctor_api {
     // Adds checks of what only this API's trace shows. May be NULL.
     void (*check_more)(struct gt_doctor *doctor, const struct gt_trace *trace);
 
+    // Another workload, of which only the name, `work`, `check_more` and `unseen_fix` are used.
+    const struct gt_doctor_api *second;
+
     unsigned commits_per_step;
     bool times_only_commits; // each as a whole, and not the dispatches in it
     const char *unseen_fix;  // where the workload ran and nothing was seen
     const char *untimed_fix; // where times are missing and the probe did not say why
 };
 
-extern const struct gt_doctor_api gt_doctor_cuda, gt_doctor_vulkan, gt_doctor_metal;
+extern const struct gt_doctor_api gt_doctor_cuda, gt_doctor_vulkan, gt_doctor_metal,
+    gt_doctor_metal_variants;
 
 // `fix` may be NULL.
 void gt_doctor_add_check(struct gt_doctor *doctor, const char *name, enum gt_health health,

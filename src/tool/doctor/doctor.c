@@ -61,7 +61,8 @@ bool gt_doctor_passed(const struct gt_doctor *doctor) {
 
 int gt_doctor_run_workload(const char *api_name, struct gt_error *error) {
     for (size_t i = 0; i < GT_COUNT_OF(apis); i++)
-        if (!strcmp(api_name, apis[i]->name) && apis[i]->work)
-            return apis[i]->work(error);
+        for (const struct gt_doctor_api *api = apis[i]; api; api = api->second)
+            if (!strcmp(api_name, api->name) && api->work)
+                return api->work(error);
     return gt_fail(error, EINVAL, "this build has no workload for \"%s\"", api_name);
 }

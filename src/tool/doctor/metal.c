@@ -203,9 +203,19 @@ static void check_capture(struct gt_doctor *doctor, const char *path) {
     gt_trace_free(trace);
 }
 
+static void check_variants(struct gt_doctor *doctor) {
+    const struct gt_doctor_api *api = &gt_doctor_metal_variants;
+    struct gt_trace *trace = gt_doctor_record(doctor, api, "variants", &(struct gt_launch){0});
+    if (!trace)
+        return;
+    api->check_more(doctor, trace);
+    gt_trace_free(trace);
+}
+
 static void check_more(struct gt_doctor *doctor, const struct gt_trace *trace) {
     check_hooks(doctor, trace);
     check_dispatches(doctor, trace, trace->processes.items[0]);
+    check_variants(doctor);
     if (check_encoders(doctor, trace->processes.items[0]))
         check_split(doctor);
     else
@@ -229,6 +239,7 @@ const struct gt_doctor_api gt_doctor_metal = {
     .examine = examine,
     .work = work,
     .check_more = check_more,
+    .second = &gt_doctor_metal_variants,
     .commits_per_step = 1,
     .times_only_commits = true,
     .unseen_fix = "macOS ignored DYLD_INSERT_LIBRARIES; use a gputally that is not signed with the "

@@ -24,7 +24,22 @@
 }
 @end
 
+@interface RetypedConstants : MTLFunctionConstantValues
+@end
+
+@implementation RetypedConstants
+@end
+
 @implementation MTLFunctionConstantValues
++ (id)new {
+    Class retyped = objc_getClass("RetypedConstants");
+    if (self == retyped || !has_trait("constless"))
+        return [super new];
+    SEL selector = @selector(setConstantValue:type:atIndex:);
+    class_addMethod(retyped, selector, class_getMethodImplementation(self, selector),
+                    "v32@0:8^v16I24I28");
+    return [(id)retyped new];
+}
 - (void)setConstantValue:(const void *)value type:(NSUInteger)type atIndex:(NSUInteger)index {
     require(value, "a constant has a value");
     add_constant_value(self, value, type, index);
