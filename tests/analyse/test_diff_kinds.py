@@ -126,6 +126,16 @@ def test_a_kind_is_followed_under_another_name():
     assert "choose from" in refusal("diff", a, b, "--kind", "verify")
 
 
+def test_a_kind_is_compared_size_by_size():
+    a, b = server("a.json", LIGHT), server("b.json", HEAVY, edit=worse_at_32)
+    assert outcomes(diff(a, b, "--kind", "decode")) == {
+        "decode grid=4": "same",
+        "decode grid=32": "same",
+        "decode grid=128": "slower",
+    }
+    assert "180 steps of decode" in gputally("diff", a, b, "--kind", "decode").stdout
+
+
 def test_kinds_are_gathered_over_the_runs_of_a_side():
     a = server("a1.json", {1: 40}), server("a2.json", {32: 40}), server("a3.json", LIGHT)
     b = server("b.json", HEAVY, edit=worse_at_32)

@@ -120,6 +120,16 @@ static int refocus(struct inputs *inputs, size_t index, struct gt_report_options
     return 0;
 }
 
+// Returns whether the name stands for several sizes of one kind in every run.
+static bool focus_on_sizes(struct inputs *inputs, struct gt_report_options options) {
+    struct gt_error unused;
+    for (size_t i = 0; i < inputs->paths.count; i++)
+        if (refocus(inputs, i, options, &unused) ||
+            gt_kinds_in_focus(&inputs->reports[i]->main->steps) < 2)
+            return false;
+    return true;
+}
+
 // The kind may have another name in each run. A run that lacks it is dropped.
 static int focus_on_kind(struct inputs *inputs, struct gt_report_options options,
                          struct gt_error *error) {
@@ -127,6 +137,10 @@ static int focus_on_kind(struct inputs *inputs, struct gt_report_options options
     const struct gt_kind **kinds = gt_alloc(count, sizeof(struct gt_kind *));
     int status =
         gt_diff_find_kind(runs_of(inputs, GT_A), runs_of(inputs, GT_B), options.kind, kinds, error);
+    if (status) {
+        free(kinds);
+        return focus_on_sizes(inputs, options) ? 0 : status;
+    }
     for (size_t i = 0; !status && i < count; i++) {
         options.kind = kinds[i] ? kinds[i]->name : NULL;
         status = kinds[i] ? refocus(inputs, i, options, error) : 0;

@@ -142,7 +142,7 @@ struct gt_diff {
     GT_VEC(char *) warnings; // about the comparison; each report has its own
 };
 
-// The reports must outlive the diff. Of one that has a focus, only that kind is compared.
+// The reports must outlive the diff. Of one that has a focus, only those kinds are compared.
 // `threshold` is a share, or NAN for one that suits the runs.
 struct gt_diff *gt_diff_new(struct gt_runs a, struct gt_runs b, double threshold);
 void gt_diff_free(struct gt_diff *diff);

@@ -32,12 +32,13 @@ static void add_run(struct gt_comparison *comparison, const struct gt_compared_r
     const struct gt_kind_report *kinds[GT_KIND_LIMIT];
     struct gt_kind_signature signatures[GT_KIND_LIMIT] = {0};
     size_t count = 0;
+    bool is_matched = gt_kinds_in_focus(&report->main->steps) == 1; // as it was chosen
     GT_EACH (kind, &report->main->kinds) {
         if (report->focus && !kind->kind->is_in_focus)
             continue;
         kinds[count] = kind;
         signatures[count] = gt_signature_of_kind(report, report->main, kind);
-        if (report->focus) // it was matched when it was chosen
+        if (is_matched)
             signatures[count].name = "";
         count++;
     }
@@ -45,7 +46,7 @@ static void add_run(struct gt_comparison *comparison, const struct gt_compared_r
         match_with_pairs(comparison, first, comparison->pairs.count, run->side, signatures, count);
     GT_RESERVE(&comparison->pairs, count);
     for (size_t i = 0; i < count; i++) {
-        if (matches[i] != GT_NONE && !report->focus &&
+        if (matches[i] != GT_NONE && !is_matched &&
             is_other_batch(&comparison->pairs.items[first + matches[i]], run->side, &signatures[i]))
             matches[i] = GT_NONE;
         size_t place = matches[i] == GT_NONE ? comparison->pairs.count : first + matches[i];

@@ -83,6 +83,13 @@ void gt_steps_free(struct gt_steps *steps);
 // kind, or of one label at all its sizes. Returns what they are called, or NULL where none fit.
 const char *gt_steps_focus(struct gt_steps *steps, const char *wanted);
 
+static inline size_t gt_kinds_in_focus(const struct gt_steps *steps) {
+    size_t count = 0;
+    GT_EACH (kind, &steps->kinds)
+        count += kind->is_in_focus;
+    return count;
+}
+
 // A last step that is not whole was cut short; any other is warm-up.
 static inline bool gt_is_warm_up(const struct gt_steps *steps, const struct gt_step *step) {
     return !step->is_whole && step != GT_LAST(steps);
