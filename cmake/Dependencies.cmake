@@ -99,3 +99,9 @@ endif()
 set(GT_HAVE_CUDA ON)
 add_library(gt_cuda_headers INTERFACE)
 target_include_directories(gt_cuda_headers SYSTEM INTERFACE ${cuda_includes})
+
+# cupti_profiler_host.h is C, but includes C++'s <string>. So C is given an empty one.
+file(CONFIGURE OUTPUT cuda-in-c/string CONTENT "")
+add_library(gt_pm_headers INTERFACE)
+target_link_libraries(gt_pm_headers INTERFACE gt_cuda_headers)
+target_include_directories(gt_pm_headers SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/cuda-in-c)

@@ -29,9 +29,9 @@ def make_model(layers: int) -> Any:
         return LlamaForCausalLM(config).eval()
 
 
-def eager_decoder(model: Any) -> Callable[[int], list[int]]:
+def eager_decoder(model: Any, prompt_tokens: int = PROMPT_TOKENS) -> Callable[[int], list[int]]:
     def decode(count: int) -> list[int]:
-        ids = torch.ones(1, PROMPT_TOKENS, dtype=torch.long, device="cuda")
+        ids = torch.ones(1, prompt_tokens, dtype=torch.long, device="cuda")
         cache, tokens = None, []
         for _ in range(count):
             output = model(ids, past_key_values=cache, use_cache=True)

@@ -11,10 +11,10 @@ foreach(driver standin standin_old)
 endforeach()
 target_compile_definitions(standin_old PRIVATE STANDIN_OLD_DRIVER)
 
-add_library(standin_cupti MODULE standin_cupti.c)
+add_library(standin_cupti MODULE standin_cupti.c standin_pm.c)
 set_target_properties(standin_cupti PROPERTIES OUTPUT_NAME cupti
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/standin)
-target_link_libraries(standin_cupti PRIVATE gt_cuda_headers standin Threads::Threads)
+target_link_libraries(standin_cupti PRIVATE gt_pm_headers standin Threads::Threads)
 
 # The driver is linked by path, not as a target, so that LD_LIBRARY_PATH alone chooses one.
 foreach(binding dynamic lazy now)

@@ -12,6 +12,10 @@ struct standin_work {
     const void *executable; // the launched graph
 };
 
+struct standin_logged { // a kernel, in the file STANDIN_PM_LOG
+    uint64_t start_ns, end_ns, is_tick;
+};
+
 struct standin_tool {
     void (*on_call)(uint32_t correlation);
     void (*on_work)(const struct standin_work *work);

@@ -7,6 +7,7 @@
 #include "standin_memory.h"
 
 #include <cuda.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -117,6 +118,13 @@ CUresult cuDeviceGetCount(int *count) {
 CUresult cuDeviceGetName(char *name, int len, CUdevice dev) {
     strncpy(name, dev ? "Stand-in B" : "Stand-in A", (size_t)len);
     return CUDA_SUCCESS;
+}
+
+CUresult get_uuid(CUuuid *uuid, CUdevice device) __asm__("cuDeviceGetUuid_v2");
+
+CUresult get_uuid(CUuuid *uuid, CUdevice device) {
+    return device < DEVICE_COUNT ? SET(uuid, (CUuuid){{(char)(1 + device)}})
+                                 : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
@@ -330,6 +338,16 @@ CUresult cuEventSynchronize(CUevent hEvent) {
 
 // ---- Work ----
 
+static void log_kernel(const struct standin_work *work) {
+    static int log;
+    const char *path = log ? NULL : getenv("STANDIN_PM_LOG");
+    if (!log)
+        log = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
+    struct standin_logged logged = {work->start_ns, work->end_ns, !strcmp(work->kernel, "tick")};
+    if (log > 0 && write(log, &logged, sizeof logged) != sizeof logged)
+        abort();
+}
+
 static void run(const struct CUgraphNode_st *node, CUstream stream, struct standin_work work) {
     if (node->type == CU_GRAPH_NODE_TYPE_GRAPH) {
         work.graph = 1;
@@ -348,6 +366,8 @@ static void run(const struct CUgraphNode_st *node, CUstream stream, struct stand
         stream->busy_until_ns = work.end_ns = work.start_ns + WORK_NS + node->duration_ns;
         if (node->duration_ns >= SLOW_NS)
             is_slow_work_unseen = true;
+        if (work.kernel)
+            log_kernel(&work);
         if (tool)
             tool->on_work(&work);
     }

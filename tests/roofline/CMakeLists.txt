@@ -10,6 +10,12 @@ if(GT_HAVE_VULKAN)
 endif()
 
 if(GT_HAVE_CUDA)
+  add_executable(pm_program pm_program.c)
+  target_link_libraries(pm_program PRIVATE gt_cuda_headers ${CMAKE_DL_LIBS})
+  add_dependencies(pm_program cuda_dynamic)
+
+  gt_cuda_program(known_sizes known_sizes.cu)
+
   foreach(version 12 13)
     add_library(standin_cublas${version} SHARED standin_cublas.c)
     set_target_properties(standin_cublas${version} PROPERTIES OUTPUT_NAME cublas SOVERSION ${version}

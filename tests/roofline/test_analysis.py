@@ -27,10 +27,11 @@ SQUARE = (4096, 4096, 4096)  # 1,374 µs of 16-bit arithmetic at best
         (Kernel("k", 3000, matmul=(*SQUARE, F32)), 0.067, None, False),
         # A cache served it.
         (Kernel("k", 10, matmul=(1, 4096, 4096, BF16)), 0.034, None, False),
-        (Kernel("k", 100, counted=(89 * MB, 91 * MB)), 0.9, "memory", True),
-        (Kernel("k", 100, counted=(104 * MB, 106 * MB)), 1, "memory", True),
-        (Kernel("k", 100, counted=(10 * MB, 10 * MB)), 0.1, None, False),
-        (Kernel("k", 2, counted=(0, 2000), grid=1), 0.001, "latency", False),
+        (Kernel("k", 100, counted=90 * MB), 0.9, "memory", True),
+        (Kernel("k", 100, counted=105 * MB), 1, "memory", True),
+        (Kernel("k", 100, counted=10 * MB), 0.1, "latency", False),
+        (Kernel("k", 100, counted=10 * MB, tensor=0.85), 0.85, "arithmetic", True),
+        (Kernel("k", 2, counted=2000, grid=1), 0.05, "latency", False),
     ],
 )
 def test_a_kernel_has_its_share_and_its_limit(kernel, share, limit, at_roof):
@@ -44,11 +45,9 @@ def test_a_kernel_has_its_share_and_its_limit(kernel, share, limit, at_roof):
         assert (found["limit"], found["at_roof"]) == (limit, at_roof)
 
 
-@pytest.mark.parametrize("evidence", ["bound", "counted"])
 @pytest.mark.parametrize(("size", "share"), [(30, 0.3), (95, 0.95), (110, 1), (400, None)])
-def test_a_bound_is_shown_as_one_and_is_never_at_the_roof(evidence, size, share):
-    given = size * MB if evidence == "bound" else (MB, size * MB)
-    trace = made(Kernel("scan", 100, **{evidence: given}))
+def test_a_bound_is_shown_as_one_and_is_never_at_the_roof(size, share):
+    trace = made(Kernel("scan", 100, bound=size * MB))
     summary = report(trace)
     (kernel,) = summary["kernels"]
     assert (kernel["bytes"], kernel["bytes_at_most"], kernel["at_roof"]) == (size * MB, True, False)
@@ -82,10 +81,43 @@ def test_a_matmul_whose_span_has_another_launchs_grid_is_unknown():
 
 
 def test_counters_replace_a_shapes_bytes_and_stand_for_the_steps_that_were_not_sampled():
-    kernel = Kernel("gemm", 1500, matmul=(*SQUARE, BF16), counted=(300 * MB, 300 * MB))
+    kernel = Kernel("gemm", 1500, matmul=(*SQUARE, BF16), counted=300 * MB)
     (shape,) = report(made(kernel, sampled=[3]))["shapes"]
     assert (shape["basis"], shape["bytes"], shape["flops"]) == ("counters", 300 * MB, 2 * 4096**3)
     assert (shape["shape"], shape["count"]) == ("4096x4096x4096 bf16", 6)
+
+
+@pytest.mark.parametrize("skew_ns", [0, -700, 1300, 37_400, -90_100])
+def test_counters_find_their_kernels_whatever_their_clock(skew_ns):
+    sizes = {"large": (45.3, 128 * MB), "idle": (9.4, 0), "small": (7.1, 16 * MB)}
+    kernels = [Kernel(name, us, counted=size) for name, (us, size) in sizes.items()]
+    pause = Kernel("pause", 400)
+    found = by_name(report(made(*kernels * 4, pause, skew_ns=skew_ns, sampled=[1, 2, 3, 4])))
+    for name, (_, size) in sizes.items():
+        assert found[name]["bytes"] == approx(size, rel=0.03, abs=0.2 * MB)
+        assert not found[name]["bytes_at_most"]
+
+
+@pytest.mark.parametrize(
+    "unclear", [Kernel("k", 2.3, counted=MB), Kernel("k", 60, counted=MB, early_us=50)]
+)
+def test_a_brief_or_overlapping_kernel_gets_a_range_and_its_step_the_true_sum(unclear):
+    neighbour = Kernel("neighbour", 200.4, counted=160 * MB)
+    summary = report(made(*[neighbour, unclear] * 5, neighbour))
+    (shape,) = (shape for shape in summary["shapes"] if shape["kernel"] == "k")
+    assert shape["bytes_at_most"] and shape["least_bytes"] < MB < shape["bytes"]
+    assert (shape["tensor_activity"], shape["at_roof"]) == (None, False)
+    floor = summary["steps"]["floor"]
+    assert (floor["bytes"], floor["bytes_at_most"]) == (approx(965 * MB, rel=0.001), False)
+
+
+def test_a_persistent_kernel_moves_bytes_by_its_time_in_each_kind_of_step():
+    decode, prefill = (Kernel("k", us, counted=us * MB // 2, grid=132) for us in (100, 800))
+    kinds = report(made(decode, prefill=[prefill], sampled=[3], steps=12))["steps"]["kinds"]
+    assert {kind["name"]: kind["floor"]["bytes"] for kind in kinds} == {
+        "prefill": approx(400 * MB, rel=0.01),
+        "decode": approx(50 * MB, rel=0.01),
+    }
 
 
 def test_a_kernel_at_its_roof_in_only_one_kind_of_step_is_still_worth_tuning():
@@ -100,8 +132,8 @@ def test_a_kernel_at_its_roof_in_only_one_kind_of_step_is_still_worth_tuning():
 def test_advice_goes_by_headroom_and_names_the_kernel_at_its_roof():
     kernels = [
         Kernel("gemm", 1500, matmul=(*SQUARE, BF16)),
-        Kernel("coalesced", 600, counted=(450 * MB, 450 * MB)),
-        Kernel("strided", 400, counted=(40 * MB, 40 * MB)),
+        Kernel("coalesced", 600, counted=450 * MB),
+        Kernel("strided", 400, counted=40 * MB),
     ]
     verdict = report(made(*kernels))["verdict"]
     changes = [(change["kernel"], change["saving_ns"]) for change in verdict["changes"]]
@@ -118,7 +150,7 @@ def test_advice_goes_by_headroom_and_names_the_kernel_at_its_roof():
 
 
 def test_a_steps_floor_says_what_it_covers():
-    weights = [Kernel("mat_vec", 1000, counted=(size * MB, size * MB)) for size in (500, 330)]
+    weights = [Kernel("mat_vec", 1000, counted=size * MB) for size in (500, 330)]
     text = words(gputally("report", made(*weights)).stdout)
     assert "Floor a step moves 792 MiB, which takes 830 µs at best; it takes 2.00 ms" in text
     summary = report(made(*weights, Kernel("other", 2000)))
@@ -164,7 +196,7 @@ def test_figures_from_a_damaged_file_are_unknown():
     kernels = [
         Kernel("a", 1, bound=huge),
         Kernel("b", 1, matmul=(huge, huge, huge, 99)),
-        Kernel("c", 1, counted=(9, 3)),
+        Kernel("c", 1, counted=2**62),
         Kernel("instant", 0, bound=100),
     ]
     found = by_name(report(made(*kernels, rates=(huge, 1, 0))))

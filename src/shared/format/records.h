@@ -31,6 +31,7 @@ enum gt_record_type {
     GT_REC_STACK = 15,
     GT_REC_CEILINGS = 16,
     GT_REC_MATMUL = 17,
+    GT_REC_PM_SAMPLE = 18,
     // Events, in the order in which their thread met them.
     GT_REC_CALL = 24,
     GT_REC_WORK = 25,
@@ -247,6 +248,16 @@ struct gt_rec_matmul {
     uint64_t next_group;   // in a grouped call, the matmul that is computed along with this one
 };
 
+enum { GT_FULL_ACTIVITY = 10000 };
+
+// What a device's hardware counters saw in one interval, of any process's work. Added by the
+// launcher, whose times for the GPU may be some microseconds off those of the spans.
+struct gt_rec_pm_sample {
+    uint64_t time_ns, duration_ns, device;
+    uint64_t dram_bytes;           // read and written
+    uint64_t tensor, instructions; // of GT_FULL_ACTIVITY, which is the peak rate
+};
+
 // ---- Events ----
 
 enum gt_call_kind {
@@ -307,8 +318,6 @@ struct gt_rec_span {
     uint64_t start, duration; // ticks of `clock`; or nanoseconds where that is 0, the host's
     uint64_t clock, kind, subject, queue, size_bytes;
     struct gt_rec_shape shape;
-    // What a kernel's DRAM traffic lies between, by hardware counters. The most is at least 1.
-    uint64_t least_bytes, most_bytes;
 };
 
 enum gt_wait_flag {

@@ -159,6 +159,7 @@ struct gt_process_report {
 
     int64_t counters[GT_COUNTER_COUNT];
     int64_t timed_dispatches, kernel_ns, busy_ns;
+    size_t pm_window_count, foreign_window_count; // the latter held other processes' work
     int64_t collective_ns; // a steady step's mean time in NCCL's or RCCL's kernels
     struct gt_verdict verdict;
     struct gt_memory *memory; // memory.h; NULL where no allocation was seen

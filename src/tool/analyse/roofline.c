@@ -15,9 +15,11 @@ struct sum {
     enum gt_roof_basis basis;
     bool is_bound, is_share_bound;
     double count, time_ns, known_ns;
-    struct mean bytes, flops, floor_ns;            // by count
-    struct mean bytes_per_ns, flops_per_ns, share; // by time
+    struct mean bytes, flops, floor_ns;                                  // by count
+    struct mean bytes_per_ns, flops_per_ns, share, tensor, instructions; // by time
     double limited_ns[GT_BOTTLENECK_COUNT], at_roof_ns;
+    struct mean step_bytes; // by count
+    bool is_step_bound;
     double excess_bytes; // of the shapes that exceed the memory roof
 };
 
@@ -36,7 +38,8 @@ static double value_of(struct mean mean) {
     return total_of(mean) / mean.weight;
 }
 
-static void add_shape(struct sum *sum, const struct gt_shape *shape, double count, double time_ns) {
+static void add_shape(struct sum *sum, const struct gt_shape *shape, double count, double time_ns,
+                      double size_ratio) {
     const struct gt_roofline *roofline = &shape->roofline;
     sum->count += count;
     sum->time_ns += time_ns;
@@ -46,15 +49,19 @@ static void add_shape(struct sum *sum, const struct gt_shape *shape, double coun
     sum->is_bound |= roofline->is_bound;
     sum->is_share_bound |= roofline->is_share_bound;
     sum->known_ns += time_ns;
-    weigh(&sum->bytes, roofline->bytes, count);
+    sum->is_step_bound |= roofline->is_bound && roofline->basis != GT_ROOF_BASIS_COUNTERS;
+    weigh(&sum->bytes, roofline->bytes * size_ratio, count);
+    weigh(&sum->step_bytes, shape->step_bytes * size_ratio, count);
+    weigh(&sum->tensor, roofline->tensor_activity, time_ns);
+    weigh(&sum->instructions, roofline->instruction_activity, time_ns);
     weigh(&sum->flops, roofline->flops, count);
-    weigh(&sum->floor_ns, shape->floor_ns, count);
+    weigh(&sum->floor_ns, shape->floor_ns * size_ratio, count);
     weigh(&sum->bytes_per_ns, roofline->bytes_per_ns, time_ns);
     weigh(&sum->flops_per_ns, roofline->flops_per_ns, time_ns);
     weigh(&sum->share, roofline->share, time_ns);
     sum->limited_ns[roofline->bottleneck] += time_ns;
     sum->at_roof_ns += roofline->is_at_roof ? time_ns : 0;
-    sum->excess_bytes += shape->exceeds_roof ? roofline->bytes * count : 0;
+    sum->excess_bytes += shape->exceeds_roof ? shape->step_bytes * count : 0;
 }
 
 static struct gt_roofline roofline_of(const struct sum *sum) {
@@ -65,6 +72,8 @@ static struct gt_roofline roofline_of(const struct sum *sum) {
                                    .bytes_per_ns = value_of(sum->bytes_per_ns),
                                    .flops_per_ns = value_of(sum->flops_per_ns),
                                    .share = NAN,
+                                   .tensor_activity = value_of(sum->tensor),
+                                   .instruction_activity = value_of(sum->instructions),
                                    .is_bound = sum->is_bound};
     if (!(sum->share.weight > MOST_OF_IT * sum->time_ns))
         return roofline;
@@ -91,7 +100,7 @@ static void sum_kernels(struct gt_report *report) {
         size_t kernel = kernel_of(report, shape->kernel);
         double time =
             is_in_steps[kernel] ? shape->time_share : (double)shape->count * shape->mean_ns;
-        add_shape(&sums[kernel], shape, (double)shape->count, fmax(time, 0));
+        add_shape(&sums[kernel], shape, (double)shape->count, fmax(time, 0), 1);
     }
     free(is_in_steps);
     GT_EACH (kernel, &report->kernels) {
@@ -101,28 +110,40 @@ static void sum_kernels(struct gt_report *report) {
     free(sums);
 }
 
-// Returns what each site did in the selection's steps, and finds the step with most bytes.
-static struct gt_dispatches *count_sites(const struct gt_report *report,
-                                         const struct gt_analysis *analysis,
+// Returns what each site did in the selection's steps.
+static struct gt_dispatches *count_sites(const struct gt_process *process,
                                          const struct gt_selection *selection) {
-    const struct gt_process *process = analysis->result->process;
     struct gt_dispatches *sites = gt_alloc(process->work_sites.entries.count, sizeof *sites);
+    GT_EACH_SELECTED (at, selection) {
+        size_t end = gt_first_work(process, at.step->end_call);
+        for (size_t i = gt_first_work(process, at.step->first_call); i < end; i++)
+            gt_count_dispatch(&sites[process->works.items[i].site], &process->works.items[i]);
+    }
+    return sites;
+}
+
+static double size_ratio_of(const struct gt_shape *shape, const struct gt_dispatches *site) {
+    return gt_size_ratio(shape, site->time_ns / site->timed_count, shape->mean_ns);
+}
+
+static void find_worst_step(const struct gt_report *report, const struct gt_analysis *analysis,
+                            const struct gt_selection *selection,
+                            const struct gt_dispatches *sites) {
+    const struct gt_process *process = analysis->result->process;
     struct gt_floor *floor = &selection->summary->floor;
     GT_EACH_SELECTED (at, selection) {
         double bytes = 0;
         size_t end = gt_first_work(process, at.step->end_call);
         for (size_t i = gt_first_work(process, at.step->first_call); i < end; i++) {
-            const struct gt_work *work = &process->works.items[i];
-            const struct gt_shape *shape = gt_shape_of(report, analysis, work->site);
-            gt_count_dispatch(&sites[work->site], work);
-            bytes += shape ? fmax(shape->roofline.bytes, 0) : 0;
+            uint32_t site = process->works.items[i].site;
+            const struct gt_shape *shape = gt_shape_of(report, analysis, site);
+            bytes += shape ? fmax(shape->step_bytes * size_ratio_of(shape, &sites[site]), 0) : 0;
         }
         if (gt_whole_ns(bytes) > floor->most_bytes) {
             floor->most_bytes = gt_whole_ns(bytes);
             floor->worst_step = at.number;
         }
     }
-    return sites;
 }
 
 static void append_least_time(char **text, const struct gt_floor *floor, double excess_bytes,
@@ -159,8 +180,8 @@ static void set_floor(struct gt_step_summary *summary, const struct sum *sum, do
     if (!sum->basis)
         return;
     floor->basis = sum->basis;
-    floor->is_bound = sum->is_bound;
-    floor->bytes = total_of(sum->bytes) / step_count;
+    floor->is_bound = sum->is_step_bound;
+    floor->bytes = total_of(sum->step_bytes) / step_count;
     floor->flops = total_of(sum->flops) / step_count;
     floor->coverage = sum->bytes.weight / sum->count;
     floor->time_coverage = sum->known_ns / sum->time_ns;
@@ -176,7 +197,8 @@ static void set_floor(struct gt_step_summary *summary, const struct sum *sum, do
 static void sum_steps(const struct gt_report *report, const struct gt_analysis *analysis,
                       const struct gt_selection *selection) {
     const struct gt_process *process = analysis->result->process;
-    struct gt_dispatches *sites = count_sites(report, analysis, selection);
+    struct gt_dispatches *sites = count_sites(process, selection);
+    find_worst_step(report, analysis, selection, sites);
     struct sum *sums = gt_alloc(report->kernels.count, sizeof *sums), whole = {0};
     // GPUs work side by side, so the floor is that of the one with most to do.
     struct mean *floors_ns = gt_alloc(process->devices.count + 1, sizeof *floors_ns);
@@ -186,9 +208,11 @@ static void sum_steps(const struct gt_report *report, const struct gt_analysis *
             continue;
         const struct gt_work_site *site = gt_intern_data(&process->work_sites, i);
         size_t device = GT_MIN(process->kernels.items[site->kernel].device, process->devices.count);
-        add_shape(&sums[kernel_of(report, shape->kernel)], shape, sites[i].count, sites[i].time_ns);
-        add_shape(&whole, shape, sites[i].count, sites[i].time_ns);
-        weigh(&floors_ns[device], shape->floor_ns, sites[i].count);
+        double ratio = size_ratio_of(shape, &sites[i]);
+        add_shape(&sums[kernel_of(report, shape->kernel)], shape, sites[i].count, sites[i].time_ns,
+                  ratio);
+        add_shape(&whole, shape, sites[i].count, sites[i].time_ns, ratio);
+        weigh(&floors_ns[device], shape->floor_ns * ratio, sites[i].count);
     }
     double step_count = (double)selection->count, floor_ns = NAN;
     for (size_t device = 0; device <= process->devices.count; device++)
@@ -197,7 +221,7 @@ static void sum_steps(const struct gt_report *report, const struct gt_analysis *
     GT_EACH (row, selection->kernels) {
         const struct sum *sum = &sums[kernel_of(report, row->tally)];
         row->roofline = roofline_of(sum);
-        row->step_bytes = total_of(sum->bytes) / step_count;
+        row->step_bytes = total_of(sum->step_bytes) / step_count;
         row->floor_ns = total_of(sum->floor_ns) / step_count;
         if (selection->kind == GT_NONE)
             report->kernels.items[kernel_of(report, row->tally)].step_bytes = row->step_bytes;
@@ -209,7 +233,7 @@ static void sum_steps(const struct gt_report *report, const struct gt_analysis *
 
 void gt_make_roofline(struct gt_report *report, struct gt_analysis *analyses, bool lists_shapes) {
     GT_EACH (result, &report->processes)
-        lists_shapes |= result->process->demands.entries.count > 0;
+        lists_shapes |= result->process->demands.entries.count || result->process->pm_samples.count;
     if (!lists_shapes)
         return;
     gt_find_shapes(report, analyses);

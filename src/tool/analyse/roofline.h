@@ -19,6 +19,7 @@ struct gt_roofline {
     double bytes, flops;      // means for a call
     double bytes_per_ns, flops_per_ns;
     double share; // the least time that the ceilings allow, over the time taken; at most 1
+    double tensor_activity, instruction_activity; // by counters, as shares of the peak rate
     enum gt_bottleneck bottleneck;
     bool is_bound;       // the bytes and their rate are upper bounds
     bool is_share_bound; // so is the share, or a cache may serve them: a limit of memory is a guess
@@ -35,8 +36,12 @@ struct gt_shape {
     double mean_ns;
     double time_share; // of all kernels' time in whole steps, where there are any
     struct gt_roofline roofline;
-    double floor_ns;   // for a call
-    bool exceeds_roof; // its bytes cannot all have come from memory in its time
+    double least_bytes; // for a call, as are these three
+    double step_bytes;  // what it adds to a step's bytes. Counters know their sum better than each.
+    double floor_ns;
+    int64_t sampled_count; // the dispatches that counters saw
+    bool has_any_size;     // its grid is all that tells how much it does
+    bool exceeds_roof;     // its bytes cannot all have come from memory in its time
 };
 
 // The least time for a mean step. The figures are of the kernels that have evidence.

@@ -10,6 +10,10 @@ static const double LIMITING_SHARE = 0.6, ROOF_SHARE = 0.8;
 // A range of bytes that is wider than this is given by its upper end.
 static const double WIDEST_RANGE = 0.1;
 
+// Counters give a kernel one figure where it spans this many samples, and shares no more than this
+// of its time with others. Otherwise they give the range that is certain.
+static const double FEWEST_SAMPLES = 2.5, MOST_SHARED = 0.35;
+
 enum {
     BRIEF_NS = 5000,  // a dispatch this short is mostly latency, whatever its grid
     FEWEST_UNITS = 4, // stands for the multiprocessors of a device that does not tell
@@ -25,7 +29,8 @@ struct shape_key {       // it has no padding
     uint32_t unused;
 };
 
-struct evidence {
+struct evidence { // that of its sites' demands
+    enum gt_roof_basis basis;
     double count, least_bytes, most_bytes;
 };
 
@@ -35,7 +40,7 @@ struct draft {
     uint32_t number; // in the order of discovery
     double block_count, unit_count, cache_bytes, flops;
     enum gt_peak peak;
-    struct evidence evidence[GT_ROOF_BASIS_COUNT];
+    struct evidence evidence;
     struct gt_dispatches all, in_steps;
 };
 
@@ -104,7 +109,8 @@ static void add_dispatches(const struct gt_analysis *analysis, struct drafts *dr
         draft->shape.estimated_count += gt_work_is_estimated(work);
         if (!demand)
             continue;
-        struct evidence *evidence = &draft->evidence[demand->basis];
+        struct evidence *evidence = &draft->evidence;
+        evidence->basis = (enum gt_roof_basis)demand->basis;
         evidence->count++;
         evidence->least_bytes += (double)demand->least_bytes;
         evidence->most_bytes += (double)demand->most_bytes;
@@ -142,20 +148,44 @@ static enum gt_bottleneck bottleneck_of(const struct draft *draft, double memory
     return isnan(memory_ns + arithmetic_ns) ? GT_BOTTLENECK_UNKNOWN : GT_BOTTLENECK_LATENCY;
 }
 
+static void set_bytes(struct gt_shape *shape, double least_bytes, double most_bytes) {
+    struct gt_roofline *roofline = &shape->roofline;
+    roofline->is_bound = least_bytes < (1 - WIDEST_RANGE) * most_bytes;
+    roofline->bytes = roofline->is_bound ? most_bytes : (least_bytes + most_bytes) / 2;
+    shape->least_bytes = roofline->is_bound ? least_bytes : roofline->bytes;
+    shape->step_bytes = roofline->bytes;
+}
+
+static void set_counted(struct draft *draft, const struct gt_counted *counted) {
+    struct gt_shape *shape = &draft->shape;
+    double sampled_ns = counted->time_ns / counted->count;
+    shape->sampled_count = (int64_t)counted->count;
+    shape->has_any_size = !draft->key.problem;
+    double scale = gt_size_ratio(shape, shape->mean_ns, sampled_ns) / counted->count;
+    double likely_bytes = counted->amounts[GT_PM_BYTES] * scale;
+    set_bytes(shape, counted->least_bytes * scale, counted->most_bytes * scale);
+    shape->step_bytes = likely_bytes;
+    if (shape->roofline.is_bound && (sampled_ns < FEWEST_SAMPLES * counted->interval_ns ||
+                                     counted->shared_ns > MOST_SHARED * counted->time_ns))
+        return;
+    set_bytes(shape, likely_bytes, likely_bytes);
+    shape->roofline.tensor_activity = fmin(counted->amounts[GT_PM_TENSOR] / counted->time_ns, 1);
+    shape->roofline.instruction_activity =
+        fmin(counted->amounts[GT_PM_INSTRUCTIONS] / counted->time_ns, 1);
+}
+
 static void judge(struct draft *draft, enum gt_roof_basis basis) {
     struct gt_shape *shape = &draft->shape;
     struct gt_roofline *roofline = &shape->roofline;
-    const struct evidence *evidence = &draft->evidence[basis];
-    double least_bytes = evidence->least_bytes / evidence->count;
-    double most_bytes = evidence->most_bytes / evidence->count;
     roofline->basis = basis;
     roofline->coverage = 1; // the dispatches that were sampled stand for the rest
-    roofline->is_bound = least_bytes < (1 - WIDEST_RANGE) * most_bytes;
-    roofline->bytes = roofline->is_bound ? most_bytes : (least_bytes + most_bytes) / 2;
     roofline->flops = draft->flops;
 
     double memory_ns = least_time_ns(roofline->bytes, shape->ceilings.bytes_per_ns);
     double arithmetic_ns = least_time_ns(draft->flops, shape->ceilings.flops_per_ns[draft->peak]);
+    if (isnan(arithmetic_ns)) // activity also counts padding, so a shape's FLOPs come first
+        arithmetic_ns =
+            fmax(roofline->tensor_activity, roofline->instruction_activity) * shape->mean_ns;
     shape->exceeds_roof = memory_ns > GT_CEILING_SLACK * shape->mean_ns;
     memory_ns = shape->exceeds_roof ? NAN : memory_ns;
     arithmetic_ns = arithmetic_ns > GT_CEILING_SLACK * shape->mean_ns ? NAN : arithmetic_ns;
@@ -166,17 +196,23 @@ static void judge(struct draft *draft, enum gt_roof_basis basis) {
         roofline->bytes_per_ns = roofline->bytes / shape->mean_ns;
     roofline->flops_per_ns = roofline->flops / shape->mean_ns;
     roofline->share = shape->floor_ns / shape->mean_ns;
+    if (shape->step_bytes < roofline->bytes)
+        shape->floor_ns = fmin(
+            fmax(least_time_ns(shape->step_bytes, shape->ceilings.bytes_per_ns), arithmetic_ns),
+            shape->mean_ns);
     roofline->is_share_bound =
         roofline->is_bound && !isnan(memory_ns) && !(arithmetic_ns > memory_ns);
     roofline->bottleneck = bottleneck_of(draft, memory_ns, arithmetic_ns);
 
     // A shape's operands may have been left in the cache by earlier kernels.
-    double cached_bytes = basis == GT_ROOF_BASIS_SHAPES ? fmin(draft->cache_bytes, least_bytes) : 0;
-    double sure_bytes = (roofline->is_bound ? least_bytes : roofline->bytes) - cached_bytes;
+    double cached_bytes =
+        basis == GT_ROOF_BASIS_SHAPES ? fmin(draft->cache_bytes, shape->least_bytes) : 0;
+    double sure_bytes = shape->least_bytes - cached_bytes;
     double sure_ns = fmax(memory_ns * sure_bytes / roofline->bytes, arithmetic_ns);
     roofline->is_at_roof = sure_ns >= ROOF_SHARE * shape->mean_ns;
     roofline->is_share_bound |= roofline->bottleneck == GT_BOTTLENECK_MEMORY &&
-                                !roofline->is_at_roof && cached_bytes > WIDEST_RANGE * most_bytes;
+                                !roofline->is_at_roof &&
+                                cached_bytes > WIDEST_RANGE * roofline->bytes;
 }
 
 static char *name_of(const struct gt_trace *trace, const struct shape_key *key) {
@@ -188,8 +224,8 @@ static char *name_of(const struct gt_trace *trace, const struct shape_key *key) 
     return name ? name : gt_strdup("grid unknown");
 }
 
-static void finish(const struct gt_trace *trace, struct draft *draft, double steps_ns,
-                   double all_ns) {
+static void finish(const struct gt_trace *trace, struct draft *draft,
+                   const struct gt_counted *counted, double steps_ns, double all_ns) {
     struct gt_shape *shape = &draft->shape;
     const struct gt_dispatches *timed =
         draft->in_steps.timed_count ? &draft->in_steps : &draft->all;
@@ -200,12 +236,16 @@ static void finish(const struct gt_trace *trace, struct draft *draft, double ste
                         : steps_ns > 0        ? draft->in_steps.time_ns / steps_ns
                                               : draft->all.time_ns / all_ns;
     shape->roofline = gt_blank_roofline();
-    shape->floor_ns = NAN;
-    enum gt_roof_basis best = GT_ROOF_BASIS_COUNT - 1;
-    while (best && !draft->evidence[best].count)
-        best--;
-    if (best)
-        judge(draft, best);
+    shape->floor_ns = shape->least_bytes = shape->step_bytes = NAN;
+    const struct evidence *evidence = &draft->evidence;
+    if (counted->time_ns > 0) {
+        set_counted(draft, counted);
+        judge(draft, GT_ROOF_BASIS_COUNTERS);
+    } else if (evidence->count) {
+        set_bytes(shape, evidence->least_bytes / evidence->count,
+                  evidence->most_bytes / evidence->count);
+        judge(draft, evidence->basis);
+    }
 }
 
 // By time; where there is none, by bytes and then by count.
@@ -241,9 +281,13 @@ void gt_find_shapes(struct gt_report *report, struct gt_analysis *analyses) {
         steps_ns += draft->in_steps.time_ns;
         all_ns += draft->all.time_ns;
     }
+    struct gt_counted *counted = gt_alloc(drafts.count + 1, sizeof *counted);
+    for (struct gt_analysis *analysis = analyses; analysis < analyses_end; analysis++)
+        gt_share_pm_samples(analysis, analysis->shape_of_site, drafts.count + 1, counted);
     GT_EACH (draft, &drafts)
         if (draft->all.count)
-            finish(report->trace, draft, steps_ns, all_ns);
+            finish(report->trace, draft, &counted[draft->number + 1], steps_ns, all_ns);
+    free(counted);
     GT_SORT(&drafts, compare_drafts);
 
     // Until here the sites have held their drafts.

@@ -235,11 +235,24 @@ static void warn_of_neighbours(struct gt_report *report) {
          busiest->name ? gt_text_of(trace, busiest->name) : "unnamed");
 }
 
+static void warn_of_foreign_windows(struct gt_report *report) {
+    size_t count = 0, foreign_count = 0;
+    GT_EACH (result, &report->processes) {
+        count += result->pm_window_count;
+        foreign_count += result->foreign_window_count;
+    }
+    if (foreign_count)
+        warn(report, GT_NOTE_INFO,
+             "%zu of %zu windows of hardware counters are left out, since they hold work that is "
+             "not this process's; counters need a GPU that it has to itself",
+             foreign_count, count);
+}
+
 static void warn_of_roofline(struct gt_report *report) {
-    bool is_borrowed = false, was_asked_for = false;
+    bool is_borrowed = false, has_bindings = false;
     GT_EACH (device, &report->main->process->devices)
-        was_asked_for |= device->ceilings.bytes_per_ns > 0;
-    if (was_asked_for && !report->has_evidence)
+        has_bindings |= device->ceilings.bytes_per_ns > 0 && device->api != GT_API_CUDA;
+    if (has_bindings && !report->has_evidence)
         warn(report, GT_NOTE_INFO,
              "no kernel's bytes are known: they bind whole pools or images, or use addresses");
     GT_EACH (shape, &report->shapes)
@@ -260,5 +273,6 @@ void gt_collect_warnings(struct gt_report *report) {
     if (report->main->steps.doubt)
         warn(report, GT_NOTE_INFO, "two readings fit: %s", report->main->steps.doubt);
     warn_of_neighbours(report);
+    warn_of_foreign_windows(report);
     warn_of_roofline(report);
 }

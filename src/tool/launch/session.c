@@ -10,6 +10,7 @@
 #include "tool/launch/child.h"
 #include "tool/launch/diagnose.h"
 #include "tool/launch/environment.h"
+#include "tool/launch/pm_process.h"
 #include "tool/launch/quote.h"
 #include "tool/launch/signals.h"
 #include "tool/read/native/folder.h"
@@ -155,6 +156,8 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
     keep_spare_headers(session, true);
     write_command(session);
     int outcome = make_environment(session, &environment, error);
+    struct gt_pm_process sampler = gt_pm_process_start(session->launch, session->folder);
+    gt_strays_excuse(&session->strays, sampler.pid);
     pid_t pid = 0;
     if (outcome == 0) {
         outcome = gt_child_start(session->launch, session->program_path, environment.entries.items,
@@ -169,6 +172,7 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
         gt_neighbours_stop(session->neighbours);
         session->run =
             (struct gt_run_info){session->command, session->result->status, pid, gt_now_ns()};
+        gt_pm_process_stop(&sampler);
         has_survivors = wait_for_survivors(session);
         keep_spare_headers(session, false);
         if (access(session->folder, F_OK) != 0)
@@ -179,6 +183,7 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
         else if (!session->result->has_work)
             explain_empty_run(session, has_survivors);
     }
+    gt_pm_process_stop(&sampler);
     gt_environment_free(&environment, has_survivors);
     return outcome;
 }

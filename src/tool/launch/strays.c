@@ -102,6 +102,11 @@ static void look(struct gt_strays *strays) {
     GT_VEC_FREE(&pids);
 }
 
+void gt_strays_excuse(struct gt_strays *strays, pid_t pid) {
+    if (pid > 0)
+        *gt_map_at(&strays->known, (uint64_t)pid) = UNRELATED;
+}
+
 unsigned gt_strays_watch(struct gt_strays *strays) {
     enum { MS = 1000000 };
     uint64_t now_ns = gt_now_ns();

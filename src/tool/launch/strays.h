@@ -6,12 +6,16 @@
 #include "tool/base/vec.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 
 struct gt_strays {
     GT_VEC(char *) warnings; // one for each stray, up to a limit
     struct gt_map known;     // what the last look made of each process
     uint64_t due_ns;
 };
+
+// For a child of the launcher's own that loads a GPU's driver.
+void gt_strays_excuse(struct gt_strays *strays, pid_t pid);
 
 // Looks, if that is due. Returns the milliseconds until the next look.
 unsigned gt_strays_watch(struct gt_strays *strays);

@@ -30,6 +30,7 @@ void gt_process_free(struct gt_process *process) {
     GT_VEC_FREE(&process->captures);
     GT_VEC_FREE(&process->host_samples);
     GT_VEC_FREE(&process->bounds);
+    GT_VEC_FREE(&process->pm_samples);
     GT_VEC_FREE(&process->allocations);
     free(process->leads_ns);
     GT_VEC_FREE(&process->instructions);

@@ -140,24 +140,6 @@ void gt_site_set_matmul(struct gt_trace *trace, struct gt_process *process,
                                .basis = GT_ROOF_BASIS_SHAPES,
                                .peak = has_peak ? types[0]->peak : GT_PEAK_NONE,
                                .problem = describe(trace, groups, types[0], types[1], part_count)};
-    const struct gt_demand *earlier = gt_demand_of(process, site);
-    if (earlier && earlier->basis > demand.basis) {
-        demand.least_bytes = earlier->least_bytes;
-        demand.most_bytes = earlier->most_bytes;
-        demand.basis = earlier->basis;
-    }
-    set_demand(process, site, demand);
-}
-
-void gt_site_set_counted(struct gt_process *process, struct gt_work_site *site,
-                         uint64_t least_bytes, uint64_t most_bytes) {
-    if (!most_bytes || least_bytes > most_bytes || (double)most_bytes >= MOST_AMOUNT)
-        return;
-    const struct gt_demand *earlier = gt_demand_of(process, site);
-    struct gt_demand demand = earlier ? *earlier : (struct gt_demand){.flops = GT_UNKNOWN};
-    demand.least_bytes = (int64_t)least_bytes;
-    demand.most_bytes = (int64_t)most_bytes;
-    demand.basis = GT_ROOF_BASIS_COUNTERS;
     set_demand(process, site, demand);
 }
 

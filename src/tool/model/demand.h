@@ -20,13 +20,10 @@ struct gt_matmuls {
 // Each gives a kernel's site its demand. Give a site its grid first, and its bindings next.
 void gt_site_set_bindings(struct gt_process *process, struct gt_work_site *site,
                           uint64_t bound_bytes);
-// The product is divided evenly among `part_count` dispatches. It keeps counted bytes.
+// The product is divided evenly among `part_count` dispatches.
 void gt_site_set_matmul(struct gt_trace *trace, struct gt_process *process,
                         struct gt_work_site *site, const struct gt_matmuls *groups,
                         uint32_t part_count, bool uses_tf32);
-// It keeps the FLOPs that a shape gave.
-void gt_site_set_counted(struct gt_process *process, struct gt_work_site *site,
-                         uint64_t least_bytes, uint64_t most_bytes);
 
 // Call once all sites are in. It takes back the bindings that only the whole run shows to be pools.
 void gt_process_drop_pools(struct gt_process *process);

@@ -176,4 +176,5 @@ void gt_process_finish(struct gt_process *process) {
     GT_SORT(&process->captures, compare_starts);
     GT_SORT(&process->host_samples, compare_starts);
     GT_SORT(&process->bounds, compare_starts);
+    GT_SORT(&process->pm_samples, compare_starts);
 }

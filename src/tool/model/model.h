@@ -181,6 +181,14 @@ struct gt_gpu_bound { // as in gt_rec_bound
     bool is_exact;
 };
 
+struct gt_pm_sample { // as in gt_rec_pm_sample
+    int64_t time_ns;
+    int32_t duration_ns;
+    uint32_t device;
+    double dram_bytes;
+    float tensor, instructions; // shares of the peak
+};
+
 // One may be older than its process, where that is a capture.
 struct gt_allocation {
     int64_t start_ns, end_ns; // the end is GT_UNKNOWN where it was never released
@@ -257,6 +265,7 @@ struct gt_process {
     GT_VEC(struct gt_host_sample) host_samples; // by time
     GT_VEC(struct gt_allocation) allocations;   // by start
     GT_VEC(struct gt_gpu_bound) bounds;         // by time
+    GT_VEC(struct gt_pm_sample) pm_samples;     // by time
     uint32_t *leads_ns; // how long before its start_ns each work began; NULL where none did
     size_t lead_count;
 

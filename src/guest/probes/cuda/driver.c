@@ -53,6 +53,7 @@ static void find_functions(void) {
         .error_text = function_or_stub("cuGetErrorString"),
         .device_count = function_or_stub("cuDeviceGetCount"),
         .device_name = function_or_stub("cuDeviceGetName"),
+        .device_uuid = function_or_stub("cuDeviceGetUuid_v2"),
         .device_attribute = function_or_stub("cuDeviceGetAttribute"),
         .current_context = function_or_stub("cuCtxGetCurrent"),
         .current_device = function_or_stub("cuCtxGetDevice"),

@@ -21,6 +21,7 @@ struct gt_cuda_functions {
     CUresult (*error_text)(CUresult, const char **);
     CUresult (*device_count)(int *);
     CUresult (*device_name)(char *, int, CUdevice);
+    CUresult (*device_uuid)(CUuuid *, CUdevice);
     CUresult (*device_attribute)(int *, CUdevice_attribute, CUdevice);
     CUresult (*current_context)(CUcontext *);
     CUresult (*current_device)(CUdevice *);

@@ -6,7 +6,9 @@
 #include "guest/probes/cuda/kernels.h"
 #include "guest/probes/cuda/memory.h"
 #include "guest/probes/cuda/node_origins.h"
+#include "guest/probes/cuda/pm_windows.h"
 #include "guest/probes/cuda/transfers.h"
+#include "guest/recorder/config.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -264,6 +266,8 @@ static CUresult replayed(CUresult result, struct gt_cuda_thread *thread, struct 
     pthread_mutex_unlock(&lock);
     gt_cuda_graph_launched(call.correlation_id != 0);
     gt_cuda_read_graph_memory(hook);
+    if (gt_config.wants_roofline)
+        gt_cuda_pm_graph_launched(&call, stream, executable);
     return result;
 }
 

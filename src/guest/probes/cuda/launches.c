@@ -2,6 +2,8 @@
 #include "guest/probes/common/shapes.h"
 #include "guest/probes/cuda/call.h"
 #include "guest/probes/cuda/kernels.h"
+#include "guest/probes/cuda/pm_windows.h"
+#include "guest/recorder/config.h"
 
 uint64_t gt_cuda_first_work_serial(void) {
     static _Atomic uint64_t thread_count;
@@ -33,6 +35,8 @@ static CUresult launched(CUresult result, struct gt_cuda_thread *thread, struct 
         gt_record_launch(&call, shaped);
     else
         record_in_full(&call, kernel, shape, thread->matmul);
+    if (gt_config.wants_roofline)
+        gt_cuda_pm_kernel_launched(&call, stream, kernel, shape);
     return result;
 }
 

@@ -5,6 +5,7 @@
 #include "guest/probes/cuda/driver.h"
 #include "guest/probes/cuda/hook.h"
 #include "guest/probes/cuda/nvtx.h"
+#include "guest/probes/cuda/pm_windows.h"
 #include "guest/probes/cuda/timing.h"
 #include "guest/recorder/config.h"
 #include "guest/recorder/fork_gate.h"
@@ -136,6 +137,7 @@ static int attach(void) {
 
 static void forked(void) {
     gt_cuda_timing_forked();
+    gt_cuda_pm_forked();
     gt_cuda_driver_forked();
 }
 

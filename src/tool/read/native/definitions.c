@@ -117,6 +117,25 @@ static void take_matmul(struct gt_definitions *definitions, const struct gt_wide
     *gt_map_at(&definitions->matmul_of_id, matmul.id) = definitions->matmuls.count;
 }
 
+static float activity_of(uint64_t parts) {
+    return (float)GT_MIN(parts, (uint64_t)GT_FULL_ACTIVITY) / GT_FULL_ACTIVITY;
+}
+
+static void take_pm_sample(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
+    enum { LONGEST_NS = 1000000 };
+    GT_WIDE_AS(gt_rec_pm_sample, sample, wide);
+    if (sample.time_ns > GT_TIME_MAX_NS || !sample.duration_ns || sample.duration_ns > LONGEST_NS ||
+        sample.dram_bytes > UINT32_MAX)
+        return;
+    GT_PUSH(&definitions->process->pm_samples,
+            (struct gt_pm_sample){.time_ns = (int64_t)sample.time_ns,
+                                  .duration_ns = (int32_t)sample.duration_ns,
+                                  .device = gt_device_of_id(definitions, sample.device),
+                                  .dram_bytes = (double)sample.dram_bytes,
+                                  .tensor = activity_of(sample.tensor),
+                                  .instructions = activity_of(sample.instructions)});
+}
+
 static void take_queue(struct gt_definitions *definitions, const struct gt_wide_record *wide) {
     GT_WIDE_AS(gt_rec_queue, queue, wide);
     uint32_t index = gt_queue_of_id(definitions, queue.id);
@@ -236,6 +255,7 @@ void gt_definitions_take(struct gt_definitions *definitions, const struct gt_wid
         [GT_REC_STACK] = gt_stacks_take,
         [GT_REC_CEILINGS] = take_ceilings,
         [GT_REC_MATMUL] = take_matmul,
+        [GT_REC_PM_SAMPLE] = take_pm_sample,
     };
     if (wide->type < GT_COUNT_OF(handlers) && handlers[wide->type])
         handlers[wide->type](definitions, wide);

@@ -5,6 +5,7 @@
 #include "tool/binaries/cuda/symbolizer.h"
 #include "tool/read/native/callers.h"
 #include "tool/read/native/host_code.h"
+#include "tool/read/native/pm_files.h"
 
 #define FIRST_ADDED_ID (UINT64_C(1) << 32) // above any id that a probe assigns
 
@@ -12,6 +13,7 @@ struct enricher {
     struct gt_sink sink, *next;
     const char *folder;
     bool is_defining;
+    struct gt_process_info info;
     struct gt_intern texts, added_texts;
     struct gt_map text_of_id; // a number in `texts`
     GT_VEC(struct gt_rec_frame) frames;
@@ -129,6 +131,8 @@ static void end_definitions(struct enricher *enricher) {
         return;
     enricher->is_defining = false;
     add_symbols(enricher);
+    if (enricher->folder)
+        gt_pm_add_samples(enricher->folder, &enricher->info, enricher->next);
     if (enricher->symbolizer) {
         gt_symbolizer_run(
             enricher->symbolizer,
@@ -174,6 +178,7 @@ static void pass_note(struct gt_sink *sink, enum gt_note_kind kind, const char *
 static void begin_process(struct gt_sink *sink, const struct gt_process_info *info) {
     struct enricher *enricher = enricher_of(sink);
     enricher->is_defining = true;
+    enricher->info = *info;
     enricher->symbolizer = enricher->folder ? gt_symbolizer_new(enricher->folder) : NULL;
     enricher->next->begin_process(enricher->next, info);
 }

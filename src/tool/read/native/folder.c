@@ -6,6 +6,7 @@
 #include "tool/base/units.h"
 #include "tool/model/model.h"
 #include "tool/read/native/enrich.h"
+#include "tool/read/native/pm_files.h"
 #include "tool/read/native/raw.h"
 #include "tool/read/native/read.h"
 
@@ -155,6 +156,7 @@ int gt_folder_read(const char *folder, const struct gt_run_info *run, struct gt_
     GT_EACH (found, &entries.list)
         read_process(&entries, found, run, window, enricher);
     gt_enricher_free(enricher);
+    gt_pm_add_note(folder, sink);
     note_unrecorded(folder, sink);
     if (run == &unfinished && !entries.list.count)
         gt_sink_note(sink, GT_NOTE_INCOMPLETE,

@@ -146,8 +146,6 @@ static void apply_span(struct gt_definitions *definitions, struct gt_work_site *
     if (span->size_bytes)
         site->size_bytes = gt_clamp_amount(span->size_bytes);
     set_shape(site, &span->shape);
-    if (span->most_bytes)
-        gt_site_set_counted(definitions->process, site, span->least_bytes, span->most_bytes);
 }
 
 static void add_extra_work(struct gt_work_joiner *joiner, const struct gt_rec_span *span,

@@ -12,6 +12,8 @@ void gt_json_roofline(struct gt_json *json, const struct gt_roofline *roofline) 
         return;
     gt_json_double(json, "gb_per_s", roofline->bytes_per_ns);
     gt_json_double(json, "tflop_per_s", roofline->flops_per_ns / 1000);
+    gt_json_double(json, "tensor_activity", roofline->tensor_activity);
+    gt_json_double(json, "instruction_activity", roofline->instruction_activity);
     gt_json_bool(json, "bytes_at_most", roofline->is_bound);
     gt_json_bool(json, "share_at_most", roofline->is_share_bound);
     gt_json_bool(json, "at_roof", roofline->is_at_roof);
@@ -66,6 +68,8 @@ void gt_json_shapes(struct gt_json *json, const struct gt_report *report) {
         gt_json_bool(json, "estimated", shape->estimated_count > 0);
         gt_json_double(json, "share", shape->time_share);
         gt_json_roofline(json, &shape->roofline);
+        gt_json_int(json, "least_bytes", gt_whole_ns(shape->least_bytes));
+        gt_json_int(json, "sampled_count", shape->sampled_count);
         gt_json_int(json, "floor_ns", gt_whole_ns(shape->floor_ns));
         gt_json_bool(json, "exceeds_memory_roof", shape->exceeds_roof);
         gt_json_end_object(json);

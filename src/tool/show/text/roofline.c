@@ -139,7 +139,10 @@ static void print_bases(FILE *out, const struct gt_shape *shapes, size_t count) 
             "bound (≤). FLOPs are unknown, and the roof is memory's alone.",
         [GT_ROOF_BASIS_SHAPES] =
             "shapes, as MxNxK: each operand once, and 2 FLOPs for a multiply-add.",
-        [GT_ROOF_BASIS_COUNTERS] = "counters: the traffic to and from DRAM.",
+        [GT_ROOF_BASIS_COUNTERS] =
+            "counters: the traffic to and from DRAM, in the dispatches that were sampled. It is at "
+            "most (≤) that for a kernel that shares its samples with others. With no FLOPs, the "
+            "arithmetic roof is the peak rate of tensor cores or of instructions.",
     };
     bool is_used[GT_ROOF_BASIS_COUNT] = {0}, has_excess = false, may_be_cached = false;
     for (size_t i = 0; i < count; i++) {

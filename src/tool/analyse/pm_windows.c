@@ -1,0 +1,243 @@
+#include "tool/analyse/pm_windows.h"
+
+#include <math.h>
+#include <string.h>
+
+// The sampler and the program each turn the GPU's time into the host's, and differ a little. So a
+// window is moved to where most of its activity falls within work: first whole, and then in pieces,
+// since the difference drifts.
+enum { REACH_NS = 1000000, STEP_NS = 1000, FINE_REACH_NS = 2500, TICK_NS = 125 };
+enum { WITNESS_LIMIT = 1500, PIECE_SAMPLES = 2500 };
+
+// Beyond these a file is damaged. They bound the time and memory that it can take.
+enum { LONGEST_WINDOW_NS = 100000000, WINDOW_LIMIT = 128, OVERLAP_LIMIT = 1 << 23 };
+
+// Shifts whose fits differ by less than this are as good as each other.
+static const double FIT_TOLERANCE = 0.002;
+
+// With more of its instructions than this outside all work, a window saw another process.
+static const double MOST_FOREIGN = 0.03;
+
+struct span {
+    int64_t start_ns, end_ns;
+    uint32_t work;
+    bool follows_untimed;
+};
+
+struct window {
+    struct gt_pm_sample *samples;
+    size_t count;
+    GT_VEC(struct span) spans; // by start
+    int64_t origin_ns;
+    size_t tick_count;
+    uint32_t *busy_ticks; // before each tick from the origin
+    double bytes, instructions;
+};
+
+static int64_t end_of(const struct gt_pm_sample *sample) {
+    return sample->time_ns + sample->duration_ns;
+}
+
+static int compare_spans(const void *a, const void *b) {
+    return GT_ORDER(((const struct span *)a)->start_ns, ((const struct span *)b)->start_ns);
+}
+
+static uint32_t device_of(const struct gt_process *process, const struct gt_work *work) {
+    uint32_t queue = gt_site_of_work(process, work)->queue;
+    return queue < process->queues.count ? process->queues.items[queue].device : GT_NONE;
+}
+
+static void find_spans(const struct gt_process *process, struct window *window) {
+    int64_t end_ns = window->origin_ns + (int64_t)window->tick_count * TICK_NS;
+    bool follows_untimed = false;
+    GT_EACH (work, &process->works) {
+        if (gt_work_is_timed(work) && work->start_ns < end_ns &&
+            gt_work_end_ns(work) > window->origin_ns &&
+            device_of(process, work) == window->samples->device)
+            GT_PUSH(&window->spans,
+                    (struct span){work->start_ns, gt_work_end_ns(work),
+                                  (uint32_t)(work - process->works.items), follows_untimed});
+        follows_untimed = !gt_work_is_timed(work);
+    }
+    GT_SORT(&window->spans, compare_spans);
+}
+
+static size_t tick_of(const struct window *window, int64_t time_ns) {
+    int64_t tick = (time_ns - window->origin_ns) / TICK_NS;
+    return (size_t)GT_MIN(GT_MAX(tick, 0), (int64_t)window->tick_count);
+}
+
+static void count_busy_ticks(struct window *window) {
+    window->busy_ticks = gt_alloc(window->tick_count + 1, sizeof *window->busy_ticks);
+    size_t next = 0, busy_until = 0;
+    for (size_t tick = 0; tick < window->tick_count; tick++) {
+        for (const struct span *spans = window->spans.items;
+             next < window->spans.count && tick_of(window, spans[next].start_ns) <= tick; next++)
+            busy_until = GT_MAX(busy_until, tick_of(window, spans[next].end_ns));
+        window->busy_ticks[tick + 1] = window->busy_ticks[tick] + (tick < busy_until);
+    }
+}
+
+struct witness { // a sample with activity
+    size_t first_tick, end_tick;
+    double weight;
+};
+
+struct witnesses {
+    struct witness *items;
+    size_t count, capacity;
+};
+
+static struct witnesses find_witnesses(const struct window *window, size_t first, size_t end) {
+    struct witnesses all = {0};
+    for (const struct gt_pm_sample *sample = window->samples + first;
+         sample < window->samples + end; sample++) {
+        struct witness witness = {tick_of(window, sample->time_ns), tick_of(window, end_of(sample)),
+                                  sample->dram_bytes / fmax(window->bytes, 1) +
+                                      sample->instructions / window->instructions};
+        if (sample->instructions > 0 && witness.end_tick > witness.first_tick)
+            GT_PUSH(&all, witness);
+    }
+    size_t kept = GT_MIN(all.count, (size_t)WITNESS_LIMIT);
+    for (size_t i = 0; i < kept; i++)
+        all.items[i] = all.items[i * all.count / kept];
+    all.count = kept;
+    return all;
+}
+
+// The share of the witnesses' activity that falls within work.
+static double fit_of(const struct window *window, const struct witnesses *witnesses,
+                     int64_t shift_ns) {
+    const uint32_t *busy = window->busy_ticks + shift_ns / TICK_NS;
+    double covered = 0, total = 0;
+    GT_EACH (witness, witnesses) {
+        covered += witness->weight * (busy[witness->end_tick] - busy[witness->first_tick]) /
+                   (double)(witness->end_tick - witness->first_tick);
+        total += witness->weight;
+    }
+    return total > 0 ? covered / total : 0;
+}
+
+// Of the best shifts, the nearest to `near_ns`, since a loop fits as well one turn later.
+static int64_t best_shift(const struct window *window, size_t first, size_t end, int64_t near_ns,
+                          int64_t reach_ns, int64_t step_ns) {
+    struct witnesses witnesses = find_witnesses(window, first, end);
+    int64_t best_ns = near_ns;
+    double best_fit = fit_of(window, &witnesses, near_ns);
+    for (int64_t away_ns = step_ns; away_ns <= reach_ns; away_ns += step_ns) {
+        for (int64_t side = -1; side <= 1; side += 2) {
+            int64_t shift_ns = near_ns + side * away_ns;
+            double fit = fit_of(window, &witnesses, shift_ns);
+            if (fit >
+                best_fit + FIT_TOLERANCE * fmin((double)llabs(shift_ns - best_ns) / STEP_NS, 1)) {
+                best_fit = fit;
+                best_ns = shift_ns;
+            }
+        }
+    }
+    GT_VEC_FREE(&witnesses);
+    return best_ns;
+}
+
+static void align(struct window *window) {
+    count_busy_ticks(window);
+    int64_t whole_ns = best_shift(window, 0, window->count, 0, REACH_NS, STEP_NS);
+    size_t piece_count = GT_MAX(window->count / PIECE_SAMPLES, 1U);
+    for (size_t piece = 0; piece < piece_count; piece++) {
+        size_t first = piece * window->count / piece_count;
+        size_t end = (piece + 1) * window->count / piece_count;
+        int64_t shift_ns = best_shift(window, first, end, whole_ns, FINE_REACH_NS, TICK_NS);
+        for (size_t i = first; i < end; i++)
+            window->samples[i].time_ns += shift_ns;
+    }
+}
+
+// Returns the instructions that fall between two works, with no untimed one to account for them.
+static double add_overlaps(const struct window *window, struct gt_pm_layout *layout) {
+    const struct span *spans = window->spans.items;
+    GT_VEC(size_t) running = {0};
+    size_t next = 0;
+    double foreign = 0;
+    for (const struct gt_pm_sample *sample = window->samples;
+         sample < window->samples + window->count; sample++) {
+        for (; next < window->spans.count && spans[next].start_ns < end_of(sample); next++)
+            GT_PUSH(&running, next);
+        size_t kept = 0;
+        GT_EACH (index, &running) {
+            const struct span *span = &spans[*index];
+            int64_t overlap_ns =
+                GT_MIN(span->end_ns, end_of(sample)) - GT_MAX(span->start_ns, sample->time_ns);
+            if (overlap_ns <= 0 || layout->overlaps.count >= OVERLAP_LIMIT)
+                continue;
+            GT_PUSH(&layout->overlaps, (struct gt_pm_overlap){(uint32_t)layout->samples.count,
+                                                              span->work, (float)overlap_ns});
+            running.items[kept++] = *index;
+        }
+        running.count = kept;
+        if (!kept && next && next < window->spans.count && !spans[next].follows_untimed)
+            foreign += sample->instructions;
+        GT_PUSH(&layout->samples, *sample);
+    }
+    GT_VEC_FREE(&running);
+    return foreign;
+}
+
+static void add_window(struct window *window, struct gt_pm_layout *layout) {
+    size_t sample_count = layout->samples.count, overlap_count = layout->overlaps.count;
+    layout->window_count++;
+    if (add_overlaps(window, layout) > MOST_FOREIGN * window->instructions) {
+        layout->samples.count = sample_count;
+        layout->overlaps.count = overlap_count;
+        layout->foreign_count++;
+        return;
+    }
+    GT_EACH (span, &window->spans)
+        if (span->start_ns >= window->samples->time_ns &&
+            span->end_ns <= end_of(&window->samples[window->count - 1]))
+            GT_PUSH(&layout->whole_works, span->work);
+}
+
+static void lay_out_window(const struct gt_process *process, const struct gt_pm_sample *samples,
+                           size_t count, struct gt_pm_layout *layout) {
+    enum { MARGIN_NS = REACH_NS + FINE_REACH_NS + TICK_NS };
+    struct window window = {.count = count, .origin_ns = samples->time_ns - MARGIN_NS};
+    window.samples = memcpy(gt_alloc(count, sizeof *samples), samples, count * sizeof *samples);
+    window.tick_count =
+        (size_t)(end_of(&samples[count - 1]) + MARGIN_NS - window.origin_ns) / TICK_NS;
+    for (size_t i = 0; i < count; i++) {
+        window.bytes += samples[i].dram_bytes;
+        window.instructions += samples[i].instructions;
+    }
+    find_spans(process, &window);
+    if (window.spans.count && window.instructions > 0) {
+        align(&window);
+        add_window(&window, layout);
+    }
+    free(window.samples);
+    free(window.busy_ticks);
+    GT_VEC_FREE(&window.spans);
+}
+
+static bool continues(const struct gt_pm_sample *first, const struct gt_pm_sample *next) {
+    return next->device == first->device && next->time_ns > next[-1].time_ns &&
+           end_of(next) > end_of(next - 1) && next->time_ns - end_of(next - 1) < STEP_NS &&
+           end_of(next) - first->time_ns <= LONGEST_WINDOW_NS;
+}
+
+void gt_pm_lay_out(const struct gt_process *process, struct gt_pm_layout *layout) {
+    const struct gt_pm_sample *samples = process->pm_samples.items;
+    *layout = (struct gt_pm_layout){0};
+    for (size_t first = 0, end, count = 0;
+         first < process->pm_samples.count && count < WINDOW_LIMIT; first = end, count++) {
+        for (end = first + 1;
+             end < process->pm_samples.count && continues(&samples[first], &samples[end]); end++)
+            continue;
+        lay_out_window(process, &samples[first], end - first, layout);
+    }
+}
+
+void gt_pm_layout_free(struct gt_pm_layout *layout) {
+    GT_VEC_FREE(&layout->samples);
+    GT_VEC_FREE(&layout->overlaps);
+    GT_VEC_FREE(&layout->whole_works);
+}

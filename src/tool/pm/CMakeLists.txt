@@ -1,0 +1,13 @@
+# Sampling of NVIDIA's hardware counters, which needs the headers of CUDA 12.6 or later.
+if(GT_HAVE_CUDA)
+  include(CheckIncludeFile)
+  get_target_property(CMAKE_REQUIRED_INCLUDES gt_cuda_headers INTERFACE_INCLUDE_DIRECTORIES)
+  check_include_file(cupti_pmsampling.h GT_HAVE_PM)
+endif()
+if(GT_HAVE_CUDA AND GT_HAVE_PM)
+  gt_part(pm gt_base ${CMAKE_DL_LIBS})
+  target_link_libraries(gt_pm PRIVATE gt_pm_headers)
+  target_compile_definitions(gt_pm INTERFACE GT_HAVE_PM)
+else()
+  add_library(gt_pm INTERFACE)
+endif()

@@ -1,0 +1,42 @@
+"""Hardware counters on a GPU that nothing else uses."""
+
+import pytest
+from cuda.test_workloads import command_for
+from harness import program, record, report
+from pytest import approx
+from roofline.made import by_name
+
+pytestmark = pytest.mark.gpu
+
+
+def counted(*command):
+    summary = report(record(*command, flags=["--roofline"], env={"NOLOCK": 1}))
+    for warning in summary["warnings"]:
+        if "administrators" in warning or "Ampere" in warning:
+            pytest.skip(warning)
+    return summary
+
+
+@pytest.mark.parametrize("form", ["eager", "graph"])
+def test_kernels_of_known_size_are_within_three_percent(form):
+    summary = counted(program("known_sizes"), form)
+    kernels = by_name(summary)
+    print({name: (k["mean_ns"], k["bytes"], k["bytes_at_most"]) for name, k in kernels.items()})
+    for size_mib in (16, 32, 128):
+        kernel = kernels[f"read_{size_mib}"]
+        assert (kernel["basis"], kernel["bytes_at_most"]) == ("counters", False)
+        assert kernel["bytes"] == approx(size_mib << 20, rel=0.03)
+    assert kernels["read_128"]["at_roof"] and kernels["read_0"]["bytes"] < 1 << 19
+    assert summary["steps"]["floor"]["bytes"] == approx(8 * 180 << 20, rel=0.01)
+
+
+def test_a_kernel_at_the_memory_roof_is_told_from_its_uncoalesced_twin():
+    shapes = counted(*command_for("tri.py"))["shapes"]
+    twins = sorted((s for s in shapes if s["kernel"] == "rmsnorm"), key=lambda s: s["mean_ns"])
+    assert [(twin["limit"], twin["at_roof"]) for twin in twins] == [
+        ("memory", True),
+        ("latency", False),
+    ]
+    assert twins[0]["bytes"] == approx(2 * 32768 * 4096 * 2, rel=0.05)
+    matmul = next(shape for shape in shapes if shape["kernel"] == "matmul")
+    assert matmul["tensor_activity"] > 0.3
