@@ -173,7 +173,7 @@ static void on_work(const struct standin_work *work) {
 CUptiResult cuptiGetVersion(uint32_t *version) {
     return SET(version, has_fault("future")   ? 990000
                         : has_fault("mended") ? 130501
-                        : has_fault("old")    ? 26
+                        : has_fault("old")    ? 18
                                               : 130001);
 }
 

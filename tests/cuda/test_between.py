@@ -3,7 +3,7 @@
 import pytest
 from harness import COUNTERS, exported_rows, program, record, report, stat
 
-ALWAYS, SOMETIMES = {"GPUTALLY_DETACH": "always"}, {"GPUTALLY_DETACH": 16}
+ALWAYS = {"GPUTALLY_DETACH": "always"}
 
 
 def recorded(scenario, *flags, **env):
@@ -39,7 +39,7 @@ def test_cupti_never_comes_or_goes_in_a_stream_capture(driver):
 
 
 def test_frequent_captures_keep_cupti_until_they_stop(driver):
-    trace = recorded("captures_stop", "--capture", 2, "--every", 6, STEP_COUNT=26, **SOMETIMES)
+    trace = recorded("captures_stop", "--capture", 2, "--every", 6, STEP_COUNT=26)
     last_timed_ns = max(
         int(row["start_ns"])
         for row in exported_rows(trace)
@@ -52,23 +52,23 @@ def test_frequent_captures_keep_cupti_until_they_stop(driver):
 
 
 def test_cupti_stays_where_leaving_would_break_a_graph(driver):
-    trace = recorded("leaves_a_graph_behind", "--every", 6, STEP_COUNT=26, **SOMETIMES)
+    trace = recorded("leaves_a_graph_behind", "--every", 6, STEP_COUNT=26)
     assert detach_count(trace) == 1
 
 
 def test_a_long_kernel_puts_leaving_off(standin):
-    trace = recorded("endless_kernel", "--capture", 2, STEP_COUNT=4, **SOMETIMES)
+    trace = recorded("endless_kernel", "--capture", 2, STEP_COUNT=4)
     assert detach_count(trace) == 0
 
 
 @pytest.mark.parametrize(
     ("env", "count", "reason"),
     [
-        ({}, 0, "see GPUTALLY_DETACH"),
+        ({}, 1, ""),
         ({"GPUTALLY_DETACH": 0}, 0, ""),
         ({"GPUTALLY_DETACH": "yes"}, 0, "neither a number"),
         ({"GPUTALLY_DETACH": 1}, 1, ""),
-        ({"STANDIN_FAULT": "old", **SOMETIMES}, 0, "only CUPTI 13.0"),
+        ({"STANDIN_FAULT": "old"}, 0, "only CUPTI 12.8 to 13.5"),
         ({"STANDIN_FAULT": "old", **ALWAYS}, 1, ""),
         ({"STANDIN_CONDITIONAL": 1, **ALWAYS}, 0, "a graph that the GPU steers"),
     ],

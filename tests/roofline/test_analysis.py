@@ -31,7 +31,7 @@ SQUARE = (4096, 4096, 4096)  # 1,374 µs of 16-bit arithmetic at best
         (Kernel("k", 100, counted=105 * MB), 1, "memory", True),
         (Kernel("k", 100, counted=10 * MB), 0.1, "latency", False),
         (Kernel("k", 100, counted=10 * MB, tensor=0.85), 0.85, "arithmetic", True),
-        (Kernel("k", 2, counted=2000, grid=1), 0.05, "latency", False),
+        (Kernel("k", 4, counted=0, grid=1), 0.05, "latency", False),
     ],
 )
 def test_a_kernel_has_its_share_and_its_limit(kernel, share, limit, at_roof):
@@ -91,8 +91,8 @@ def test_counters_replace_a_shapes_bytes_and_stand_for_the_steps_that_were_not_s
 def test_counters_find_their_kernels_whatever_their_clock(skew_ns):
     sizes = {"large": (45.3, 128 * MB), "idle": (9.4, 0), "small": (7.1, 16 * MB)}
     kernels = [Kernel(name, us, counted=size) for name, (us, size) in sizes.items()]
-    pause = Kernel("pause", 400)
-    found = by_name(report(made(*kernels * 4, pause, skew_ns=skew_ns, sampled=[1, 2, 3, 4])))
+    head = Kernel("head", 400, counted=200 * MB)
+    found = by_name(report(made(*kernels * 4, head, skew_ns=skew_ns, sampled=[1, 2, 3, 4])))
     for name, (_, size) in sizes.items():
         assert found[name]["bytes"] == approx(size, rel=0.03, abs=0.2 * MB)
         assert not found[name]["bytes_at_most"]
@@ -137,7 +137,10 @@ def test_advice_goes_by_headroom_and_names_the_kernel_at_its_roof():
     ]
     verdict = report(made(*kernels))["verdict"]
     changes = [(change["kernel"], change["saving_ns"]) for change in verdict["changes"]]
-    assert changes == [("strided", 360_000), ("coalesced", 150_000)]
+    assert changes == [
+        ("strided", approx(360_000, rel=0.01)),
+        ("coalesced", approx(150_000, rel=0.01)),
+    ]
     assert "10.0% of the memory roof" in verdict["changes"][0]["evidence"]
     assert verdict["at_roof"] == (
         "gemm takes 1.50 ms a step, at 91.6% of the arithmetic roof. Only less work will help."
@@ -155,7 +158,9 @@ def test_a_steps_floor_says_what_it_covers():
     assert "Floor a step moves 792 MiB, which takes 830 µs at best; it takes 2.00 ms" in text
     summary = report(made(*weights, Kernel("other", 2000)))
     floor = summary["steps"]["kinds"][0]["floor"]
-    assert (floor["bytes"], floor["floor_ns"], floor["time_coverage"]) == (830 * MB, 830_000, 0.5)
+    assert (floor["bytes"], floor["floor_ns"], floor["time_coverage"]) == approx(
+        (830 * MB, 830_000, 0.5), rel=0.001
+    )
     assert "leaving out 50.0% of its kernel time" in floor["summary"]
     assert by_name(summary)["other"]["bytes"] is None
 

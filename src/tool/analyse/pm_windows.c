@@ -4,16 +4,16 @@
 #include <string.h>
 
 // The sampler and the program each turn the GPU's time into the host's, and differ a little. So a
-// window is moved to where most of its activity falls within work: first whole, and then in pieces,
-// since the difference drifts.
+// window is moved to where its activity best follows the works' edges: first whole, and then in
+// pieces, since the difference drifts.
 enum { REACH_NS = 1000000, STEP_NS = 1000, FINE_REACH_NS = 2500, TICK_NS = 125 };
-enum { WITNESS_LIMIT = 1500, PIECE_SAMPLES = 2500 };
+enum { MARGIN_NS = 2 * REACH_NS, SPAN_LIMIT = 1500, PIECE_SAMPLES = 2500 };
 
 // Beyond these a file is damaged. They bound the time and memory that it can take.
 enum { LONGEST_WINDOW_NS = 100000000, WINDOW_LIMIT = 128, OVERLAP_LIMIT = 1 << 23 };
 
 // Shifts whose fits differ by less than this are as good as each other.
-static const double FIT_TOLERANCE = 0.002;
+static const double FIT_TOLERANCE = 0.002, ROUNDING = 1e-6;
 
 // With more of its instructions than this outside all work, a window saw another process.
 static const double MOST_FOREIGN = 0.03;
@@ -24,13 +24,17 @@ struct span {
     bool follows_untimed;
 };
 
+struct sums { // of a window's shares, before one tick from its origin
+    double bytes, instructions;
+};
+
 struct window {
     struct gt_pm_sample *samples;
     size_t count;
     GT_VEC(struct span) spans; // by start
     int64_t origin_ns;
     size_t tick_count;
-    uint32_t *busy_ticks; // before each tick from the origin
+    struct sums *sums;
     double bytes, instructions;
 };
 
@@ -48,11 +52,11 @@ static uint32_t device_of(const struct gt_process *process, const struct gt_work
 }
 
 static void find_spans(const struct gt_process *process, struct window *window) {
-    int64_t end_ns = window->origin_ns + (int64_t)window->tick_count * TICK_NS;
+    int64_t start_ns = window->origin_ns - MARGIN_NS;
+    int64_t end_ns = end_of(&window->samples[window->count - 1]) + MARGIN_NS;
     bool follows_untimed = false;
     GT_EACH (work, &process->works) {
-        if (gt_work_is_timed(work) && work->start_ns < end_ns &&
-            gt_work_end_ns(work) > window->origin_ns &&
+        if (gt_work_is_timed(work) && work->start_ns < end_ns && gt_work_end_ns(work) > start_ns &&
             device_of(process, work) == window->samples->device)
             GT_PUSH(&window->spans,
                     (struct span){work->start_ns, gt_work_end_ns(work),
@@ -67,88 +71,80 @@ static size_t tick_of(const struct window *window, int64_t time_ns) {
     return (size_t)GT_MIN(GT_MAX(tick, 0), (int64_t)window->tick_count);
 }
 
-static void count_busy_ticks(struct window *window) {
-    window->busy_ticks = gt_alloc(window->tick_count + 1, sizeof *window->busy_ticks);
-    size_t next = 0, busy_until = 0;
+static void sum_ticks(struct window *window) {
+    struct sums *sums = window->sums = gt_alloc(window->tick_count + 1, sizeof *sums);
+    const struct gt_pm_sample *sample = window->samples, *last = sample + window->count - 1;
     for (size_t tick = 0; tick < window->tick_count; tick++) {
-        for (const struct span *spans = window->spans.items;
-             next < window->spans.count && tick_of(window, spans[next].start_ns) <= tick; next++)
-            busy_until = GT_MAX(busy_until, tick_of(window, spans[next].end_ns));
-        window->busy_ticks[tick + 1] = window->busy_ticks[tick] + (tick < busy_until);
+        while (sample < last && tick_of(window, end_of(sample)) <= tick)
+            sample++;
+        sums[tick + 1].bytes = sums[tick].bytes + sample->dram_bytes / fmax(window->bytes, 1);
+        sums[tick + 1].instructions =
+            sums[tick].instructions + sample->instructions / window->instructions;
     }
 }
 
-struct witness { // a sample with activity
+struct part { // of a window: some ticks, and the spans that a shift can bring onto them
     size_t first_tick, end_tick;
-    double weight;
+    const struct span *first, *end;
 };
 
-struct witnesses {
-    struct witness *items;
-    size_t count, capacity;
-};
-
-static struct witnesses find_witnesses(const struct window *window, size_t first, size_t end) {
-    struct witnesses all = {0};
-    for (const struct gt_pm_sample *sample = window->samples + first;
-         sample < window->samples + end; sample++) {
-        struct witness witness = {tick_of(window, sample->time_ns), tick_of(window, end_of(sample)),
-                                  sample->dram_bytes / fmax(window->bytes, 1) +
-                                      sample->instructions / window->instructions};
-        if (sample->instructions > 0 && witness.end_tick > witness.first_tick)
-            GT_PUSH(&all, witness);
+// How much of the samples a steady rate in each span explains, as a sum of squares.
+static double fit_of(const struct window *window, const struct part *part, int64_t shift_ns) {
+    double fit = 0;
+    for (const struct span *span = part->first; span < part->end; span++) {
+        size_t first = GT_MAX(tick_of(window, span->start_ns - shift_ns), part->first_tick);
+        size_t end = GT_MIN(tick_of(window, span->end_ns - shift_ns), part->end_tick);
+        if (first >= end)
+            continue;
+        double bytes = window->sums[end].bytes - window->sums[first].bytes;
+        double instructions = window->sums[end].instructions - window->sums[first].instructions;
+        fit += (bytes * bytes + instructions * instructions) / (double)(end - first);
     }
-    size_t kept = GT_MIN(all.count, (size_t)WITNESS_LIMIT);
-    for (size_t i = 0; i < kept; i++)
-        all.items[i] = all.items[i * all.count / kept];
-    all.count = kept;
-    return all;
-}
-
-// The share of the witnesses' activity that falls within work.
-static double fit_of(const struct window *window, const struct witnesses *witnesses,
-                     int64_t shift_ns) {
-    const uint32_t *busy = window->busy_ticks + shift_ns / TICK_NS;
-    double covered = 0, total = 0;
-    GT_EACH (witness, witnesses) {
-        covered += witness->weight * (busy[witness->end_tick] - busy[witness->first_tick]) /
-                   (double)(witness->end_tick - witness->first_tick);
-        total += witness->weight;
-    }
-    return total > 0 ? covered / total : 0;
+    return fit;
 }
 
 // Of the best shifts, the nearest to `near_ns`, since a loop fits as well one turn later.
-static int64_t best_shift(const struct window *window, size_t first, size_t end, int64_t near_ns,
-                          int64_t reach_ns, int64_t step_ns) {
-    struct witnesses witnesses = find_witnesses(window, first, end);
+static int64_t best_shift(const struct window *window, int64_t start_ns, int64_t end_ns,
+                          int64_t near_ns, int64_t reach_ns, int64_t step_ns) {
+    const struct span *spans = window->spans.items, *spans_end = spans + window->spans.count;
+    struct part part = {tick_of(window, start_ns), tick_of(window, end_ns), spans, spans};
+    while (part.first < spans_end && part.first->end_ns < start_ns + near_ns - reach_ns)
+        part.first++;
+    for (part.end = part.first; part.end < spans_end && part.end - part.first < 4 * SPAN_LIMIT &&
+                                part.end->start_ns < end_ns + near_ns + reach_ns;)
+        part.end++;
     int64_t best_ns = near_ns;
-    double best_fit = fit_of(window, &witnesses, near_ns);
+    double best_fit = fit_of(window, &part, near_ns);
     for (int64_t away_ns = step_ns; away_ns <= reach_ns; away_ns += step_ns) {
         for (int64_t side = -1; side <= 1; side += 2) {
             int64_t shift_ns = near_ns + side * away_ns;
-            double fit = fit_of(window, &witnesses, shift_ns);
-            if (fit >
-                best_fit + FIT_TOLERANCE * fmin((double)llabs(shift_ns - best_ns) / STEP_NS, 1)) {
+            double fit = fit_of(window, &part, shift_ns);
+            bool is_beside = llabs(shift_ns - best_ns) <= FINE_REACH_NS;
+            if (fit > best_fit * (1 + (is_beside ? ROUNDING : FIT_TOLERANCE))) {
                 best_fit = fit;
                 best_ns = shift_ns;
             }
         }
     }
-    GT_VEC_FREE(&witnesses);
     return best_ns;
 }
 
 static void align(struct window *window) {
-    count_busy_ticks(window);
-    int64_t whole_ns = best_shift(window, 0, window->count, 0, REACH_NS, STEP_NS);
+    struct gt_pm_sample *samples = window->samples;
+    sum_ticks(window);
+    int64_t lead_end_ns =
+        window->spans.count > SPAN_LIMIT
+            ? GT_MAX(window->spans.items[SPAN_LIMIT].start_ns, samples->time_ns + REACH_NS)
+            : end_of(&samples[window->count - 1]);
+    int64_t shift_ns = best_shift(window, samples->time_ns, lead_end_ns, 0, REACH_NS, STEP_NS);
     size_t piece_count = GT_MAX(window->count / PIECE_SAMPLES, 1U);
     for (size_t piece = 0; piece < piece_count; piece++) {
         size_t first = piece * window->count / piece_count;
         size_t end = (piece + 1) * window->count / piece_count;
-        int64_t shift_ns = best_shift(window, first, end, whole_ns, FINE_REACH_NS, TICK_NS);
+        shift_ns = best_shift(window, samples[first].time_ns, end_of(&samples[end - 1]), shift_ns,
+                              FINE_REACH_NS, TICK_NS);
         for (size_t i = first; i < end; i++)
-            window->samples[i].time_ns += shift_ns;
+            samples[i].time_ns += shift_ns;
     }
 }
 
@@ -199,11 +195,9 @@ static void add_window(struct window *window, struct gt_pm_layout *layout) {
 
 static void lay_out_window(const struct gt_process *process, const struct gt_pm_sample *samples,
                            size_t count, struct gt_pm_layout *layout) {
-    enum { MARGIN_NS = REACH_NS + FINE_REACH_NS + TICK_NS };
-    struct window window = {.count = count, .origin_ns = samples->time_ns - MARGIN_NS};
+    struct window window = {.count = count, .origin_ns = samples->time_ns};
     window.samples = memcpy(gt_alloc(count, sizeof *samples), samples, count * sizeof *samples);
-    window.tick_count =
-        (size_t)(end_of(&samples[count - 1]) + MARGIN_NS - window.origin_ns) / TICK_NS;
+    window.tick_count = (size_t)(end_of(&samples[count - 1]) - window.origin_ns) / TICK_NS;
     for (size_t i = 0; i < count; i++) {
         window.bytes += samples[i].dram_bytes;
         window.instructions += samples[i].instructions;
@@ -214,7 +208,7 @@ static void lay_out_window(const struct gt_process *process, const struct gt_pm_
         add_window(&window, layout);
     }
     free(window.samples);
-    free(window.busy_ticks);
+    free(window.sums);
     GT_VEC_FREE(&window.spans);
 }
 

@@ -249,10 +249,10 @@ static void warn_of_foreign_windows(struct gt_report *report) {
 }
 
 static void warn_of_roofline(struct gt_report *report) {
-    bool is_borrowed = false, has_bindings = false;
+    bool is_borrowed = false, was_asked_for = false;
     GT_EACH (device, &report->main->process->devices)
-        has_bindings |= device->ceilings.bytes_per_ns > 0 && device->api != GT_API_CUDA;
-    if (has_bindings && !report->has_evidence)
+        was_asked_for |= device->ceilings.bytes_per_ns > 0;
+    if (was_asked_for && !report->has_evidence && !mentions(report, "hardware counters"))
         warn(report, GT_NOTE_INFO,
              "no kernel's bytes are known: they bind whole pools or images, or use addresses");
     GT_EACH (shape, &report->shapes)

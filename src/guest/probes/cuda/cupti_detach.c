@@ -9,6 +9,10 @@
 
 #include <stdlib.h>
 
+// Each time that CUPTI attaches it makes a stream, which nothing destroys.
+enum { DEFAULT_LIMIT = 128 };
+enum { OLDEST_TRIED = 26, FIRST_UNTRIED = 130600 }; // the former is CUDA 12.8's
+
 static const char *_Atomic known_obstacle;
 static _Atomic unsigned attachment = 1, stale_count;
 static _Thread_local enum { NOT_ASKED, ASKED, DETACHED } progress;
@@ -26,22 +30,21 @@ bool gt_cupti_always_detaches(void) {
     return is_set_to("always");
 }
 
-// It is not the default, and is limited, since CUPTI 13.0 keeps some memory each time.
 const char *gt_cupti_detach_obstacle(void) {
     const char *text = secure_getenv(GT_ENV_DETACH);
     if (gt_cuda_samples())
         return "it cannot take hot spots a second time";
     if (known_obstacle || gt_cupti_always_detaches())
         return known_obstacle;
-    if (gt_cupti_version / 100 != 1300)
-        return "only CUPTI 13.0 has been detached; " GT_ENV_DETACH "=always tries this one";
-    if (!text || !*text)
-        return "see " GT_ENV_DETACH;
-    if (text[strspn(text, "0123456789")])
+    if (gt_cupti_version < OLDEST_TRIED || gt_cupti_version >= FIRST_UNTRIED)
+        return "only CUPTI 12.8 to 13.5 is known to detach safely; " GT_ENV_DETACH
+               "=always tries this one";
+    if (text && text[strspn(text, "0123456789")])
         return GT_ENV_DETACH " is neither a number nor \"always\"";
-    return attachment > strtoull(text, NULL, 10) ? "it has detached as often as " GT_ENV_DETACH
-                                                   " allows"
-                                                 : NULL;
+    if (attachment > (text && *text ? strtoull(text, NULL, 10) : DEFAULT_LIMIT))
+        return "it keeps 0.6 MiB of the GPU's memory each time that it detaches, and has done so "
+               "as often as " GT_ENV_DETACH " allows";
+    return NULL;
 }
 
 void gt_cupti_forbid_detach(const char *obstacle) {
