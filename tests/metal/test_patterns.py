@@ -77,6 +77,17 @@ def test_a_token_that_is_read_late_has_one_wait_point_at_any_pace(scenario, pace
         assert found["waits"] == 2
 
 
+def test_the_drain_after_an_unread_last_token_cannot_make_a_budget_flake():
+    program = ("--", UNMODIFIED, f"mlx_unread={TOKENS}")
+    gputally("check", "budget.ini", "--update", *program, env=traits("slow"))
+    gputally("check", "budget.ini", *program, env=traits("instant"))
+
+
+def test_each_token_has_one_wait_point_where_the_gpu_only_sometimes_keeps_up():
+    steps = stat(UNMODIFIED, f"mlx_uneven={TOKENS}", env=traits("slow"))["steps"]["list"]
+    assert [step["wait_points"] for step in steps][: TOKENS - 1] == [1] * (TOKENS - 1)
+
+
 def test_launch_sizes_and_pipeline_limits():
     played("ggml=2")
     shown = json.loads(gputally("kernels", "trace.gtally", "--json").stdout)["kernels"]

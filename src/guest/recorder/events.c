@@ -141,13 +141,13 @@ void gt_wait_cancel(struct gt_rec_wait *wait) {
                      GT_FIELDS_THROUGH(struct gt_rec_wait, flags));
 }
 
-void gt_wait_polled(uint32_t name, uint32_t queue, uint64_t first_miss_ns) {
+void gt_wait_polled_as(unsigned flags, uint32_t name, uint32_t queue, uint64_t first_miss_ns) {
     struct gt_writer *writer = gt_writer_get();
     uint64_t end_ns = gt_writer_now_ns(writer);
     struct gt_rec_wait wait = {
         .time_ns = first_miss_ns && first_miss_ns < end_ns ? first_miss_ns : end_ns,
         .name = name,
-        .flags = GT_WAIT_POLLED | (first_miss_ns ? GT_WAIT_STALLED : 0),
+        .flags = flags | GT_WAIT_POLLED | (first_miss_ns ? GT_WAIT_STALLED : 0),
         .queue = queue,
         .stack = stack_of_wait(writer),
     };

@@ -152,7 +152,11 @@ void gt_wait_cancel(struct gt_rec_wait *wait);
 
 // Records a poll that is a wait point (shared/waits/poll.h). `first_miss_ns` is when the stall
 // began, or 0 where there was none. Hold no lock of the probe's.
-void gt_wait_polled(uint32_t name, uint32_t queue, uint64_t first_miss_ns);
+void gt_wait_polled_as(unsigned flags, uint32_t name, uint32_t queue, uint64_t first_miss_ns);
+
+static inline void gt_wait_polled(uint32_t name, uint32_t queue, uint64_t first_miss_ns) {
+    gt_wait_polled_as(0, name, queue, first_miss_ns);
+}
 
 // Named ranges on the host. One that --step-marker matches also marks a step, unless it lies in
 // another that did. That may call the probe's hooks, so hold no lock of the probe's.

@@ -327,6 +327,7 @@ enum gt_wait_flag {
     GT_WAIT_UNFINISHED = 8, // never recorded: the model's mark on a WAIT_BEGIN with no WAIT
     GT_WAIT_CANCELLED = 16, // it turned out to be no wait point, and only closes its WAIT_BEGIN
     GT_WAIT_INFERRED = 32,  // a sleep in the C library, which the completion of GPU work ended
+    GT_WAIT_LATE = 64,      // on work that the thread had polled, and left running to issue more
 };
 
 // A wait point. WAIT_BEGIN has the same fields and comes before a call that may block, so that a

@@ -103,13 +103,17 @@ static void mlx(int token_count) {
     mlx_synchronize_and_close(&stream);
 }
 
+enum pace { AS_THE_GPU_GOES, FINISHES_MEANWHILE, SOMETIMES_KEEPS_UP };
+
 // As mlx-lm does: issues the next token, whose input is this one, and only then reads this one.
-static void mlx_ahead_with(int token_count, bool finishes_meanwhile) {
+static void mlx_ahead_with(int token_count, enum pace pace, bool reads_last) {
     struct stream stream = mlx_open();
     Event *event = mlx_evaluate(&stream, 1);
     for (int token = 2; token <= token_count; token++) {
+        if (pace == SOMETIMES_KEEPS_UP && token % 3 == 0)
+            finish_gpu_work();
         bool is_available = [event signaledValue] >= 1;
-        if (finishes_meanwhile)
+        if (pace == FINISHES_MEANWHILE)
             finish_gpu_work();
         Event *next = mlx_evaluate(&stream, token);
         if (is_available)
@@ -118,16 +122,27 @@ static void mlx_ahead_with(int token_count, bool finishes_meanwhile) {
             mlx_read(event);
         event = next;
     }
-    mlx_read(event);
+    if (reads_last)
+        mlx_read(event);
+    else
+        [event release];
     mlx_synchronize_and_close(&stream);
 }
 
 static void mlx_ahead(int token_count) {
-    mlx_ahead_with(token_count, false);
+    mlx_ahead_with(token_count, AS_THE_GPU_GOES, true);
 }
 
 static void mlx_just_ahead(int token_count) {
-    mlx_ahead_with(token_count, true);
+    mlx_ahead_with(token_count, FINISHES_MEANWHILE, true);
+}
+
+static void mlx_unread(int token_count) {
+    mlx_ahead_with(token_count, AS_THE_GPU_GOES, false);
+}
+
+static void mlx_uneven(int token_count) {
+    mlx_ahead_with(token_count, SOMETIMES_KEEPS_UP, false);
 }
 
 // ---- ggml: enqueues a graph's buffers in order, and encodes them on several threads ----
@@ -270,6 +285,8 @@ const struct scenario framework_scenarios[] = {
     {"mlx_just_ahead", mlx_just_ahead},
     {"ggml", ggml},
     {"pytorch", pytorch},
+    {"mlx_unread", mlx_unread},
+    {"mlx_uneven", mlx_uneven},
     {"gpt_oss", gpt_oss},
     {"prompted", prompted},
     {NULL, NULL},

@@ -44,12 +44,13 @@ static void signal_event(Event *event, uint64_t value) {
 static void run_commands(Buffer *buffer) {
     buffer->_startNs = gt_now_ns();
     uint64_t now_ns = buffer->_startNs + BUFFER_NS;
+    uint64_t dispatch_ns = has_trait("heavy") ? 20 * DISPATCH_NS : DISPATCH_NS;
     for (NSUInteger i = 0; i < buffer->_count; i++) {
         const struct command *command = &buffer->_items[i];
         if (command->kind == DISPATCH) {
             if (!run_shader(command->subject, buffer))
                 run_kernel(command->subject, command->memory);
-            now_ns += has_trait("heavy") ? 20 * DISPATCH_NS : DISPATCH_NS;
+            now_ns += dispatch_ns;
         } else if (command->kind == SAMPLE) {
             ((uint64_t *)[command->subject contents])[command->value] = gpu_ticks_at(now_ns);
         } else {

@@ -52,8 +52,9 @@
 }
 @end
 
+// Every dispatch asks, and looking the class up would take most of its time in a benchmark.
 static bool is_a(id object, const char *class) {
-    return object_getClass(object) == objc_getClass(class);
+    return strcmp(object_getClassName(object), class) == 0;
 }
 
 static Reflected *add_reflected(Reflection *list, const char *name, unsigned index, unsigned type) {

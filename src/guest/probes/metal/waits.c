@@ -60,7 +60,8 @@ static bool polled(struct commit *commit, const char *name, bool is_finished) {
         struct gt_poll_result poll = gt_poll_classify(is_covered ? GT_POLL_OTHER : GT_POLL_LATEST,
                                                       NULL, commit->first_miss_ns);
         if (poll.is_wait_point)
-            gt_wait_polled(gt_string(name), commit->queue, poll.stall_start_ns);
+            gt_wait_polled_as(commit == &previous ? GT_WAIT_LATE : 0, gt_string(name),
+                              commit->queue, poll.stall_start_ns);
     } else {
         commit->miss_count++;
         if (!commit->first_miss_ns)
@@ -147,8 +148,11 @@ GT_METAL_HOOK_RETURNING(BOOL, wait_until_signaled, WAIT_UNTIL_SIGNALED, OPTIONAL
     uint32_t queue = self == latest.event     ? latest.queue
                      : self == previous.event ? previous.queue
                                               : 0;
+    bool is_late = previous.is_pending && self == previous.event &&
+                   (self != latest.event || value < latest.value);
+    unsigned flags = is_late ? GT_WAIT_LATE : 0;
     struct gt_rec_wait wait = {.name = gt_literal(&name, "waitUntilSignaledValue"),
-                               .flags = timed_out_ns ? GT_WAIT_STALLED : 0,
+                               .flags = flags | (timed_out_ns ? GT_WAIT_STALLED : 0),
                                .queue = queue};
     if (timeout_ms)
         gt_wait_begin(&wait);
@@ -164,7 +168,7 @@ GT_METAL_HOOK_RETURNING(BOOL, wait_until_signaled, WAIT_UNTIL_SIGNALED, OPTIONAL
     if (timeout_ms)
         gt_wait_end(&wait);
     else
-        gt_wait_polled((uint32_t)wait.name, queue, first_miss_ns);
+        gt_wait_polled_as(flags, (uint32_t)wait.name, queue, first_miss_ns);
     return has_signaled;
 }
 

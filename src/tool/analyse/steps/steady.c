@@ -113,6 +113,30 @@ static void set_ending_apart(const struct series *series) {
             step->is_whole = false;
 }
 
+// With a commit of nothing and a sync, which is how MLX drains a queue.
+static bool ends_in_drain(const struct gt_process *process, const struct gt_step *step) {
+    if (step->end_wait == step->first_wait || step->end_call == step->first_call ||
+        !(process->waits.items[step->end_wait - 1].flags & GT_WAIT_SYNC))
+        return false;
+    uint32_t last = step->end_call - 1;
+    for (size_t i = gt_first_work(process, last); i < gt_first_work(process, last + 1); i++)
+        if (gt_site_of_work(process, &process->works.items[i])->kind != GT_WORK_BATCH)
+            return false;
+    return gt_site_of_call(process, &process->calls.items[last])->kind == GT_CALL_COMMIT;
+}
+
+// mlx-lm never reads the last token that it issues. Where the GPU keeps up, that step has no wait
+// of its own, and so takes the drain that follows the loop.
+static void set_drains_apart(const struct gt_finder *finder) {
+    const struct gt_process *process = finder->sequence.process;
+    const struct gt_steps *steps = finder->steps;
+    for (struct gt_step *step = steps->items + 1; step < steps->items + steps->count; step++)
+        if (step[-1].kind == step->kind && step[-1].end_wait > step[-1].first_wait &&
+            (step == GT_LAST(steps) || !finder->kinds[step[1].kind].is_in_loop) &&
+            ends_in_drain(process, step) && !ends_in_drain(process, step - 1))
+            step->is_whole = false;
+}
+
 // `kind` is GT_NONE for the loop.
 static void find_whole(struct gt_finder *finder, uint32_t kind) {
     struct series series = {.finder = finder};
@@ -144,6 +168,7 @@ void gt_find_steady(struct gt_finder *finder) {
     for (uint32_t kind = 0; kind < steps->kinds.count; kind++)
         if (!finder->kinds[kind].is_in_loop)
             find_whole(finder, kind);
+    set_drains_apart(finder);
     bool has_begun = false;
     GT_EACH (step, steps) {
         const struct gt_kind_traits *kind = &finder->kinds[step->kind];

@@ -20,7 +20,9 @@ void gt_step_count(const struct gt_process *process, const struct gt_step *step,
         dispatches += gt_site_of_work(process, &process->works.items[i])->kind == GT_WORK_KERNEL;
     for (size_t i = step->first_call; i < step->end_call; i++)
         commits += gt_site_of_call(process, &process->calls.items[i])->kind == GT_CALL_COMMIT;
-    for (size_t i = step->first_wait; i < step->end_wait; i++) {
+    size_t first_wait = step->first_wait + step->lends_wait;
+    size_t end_wait = step->end_wait + step->borrows_wait;
+    for (size_t i = first_wait; i < end_wait; i++) {
         syncs += (process->waits.items[i].flags & GT_WAIT_SYNC) != 0;
         waits += (process->waits.items[i].flags & (GT_WAIT_SYNC | GT_WAIT_STALLED)) != 0;
     }
@@ -28,7 +30,7 @@ void gt_step_count(const struct gt_process *process, const struct gt_step *step,
     counters[GT_COMMITS] = commits;
     counters[GT_SYNCS] = syncs;
     counters[GT_WAITS] = waits;
-    counters[GT_WAIT_POINTS] = step->end_wait - step->first_wait;
+    counters[GT_WAIT_POINTS] = (int64_t)(end_wait - first_wait);
     for (int counter = 0; counter < GT_COUNTER_COUNT; counter++)
         if (process->totals[counter] == GT_UNKNOWN)
             counters[counter] = GT_UNKNOWN;
@@ -101,6 +103,23 @@ static uint32_t closing_wait(const struct gt_sequence *sequence, const struct gt
         return step->first_wait;
     uint32_t wait = gt_wait_from(sequence->process, sequence->process->calls.items[*call].start_ns);
     return GT_MIN(GT_MAX(wait, step->first_wait), step->end_wait);
+}
+
+// mlx-lm finds a token finished as it begins the next or, where the GPU is behind, after it. The
+// wait point counts for the token either way, so that a step has as many at any pace.
+static void lend_late_waits(const struct gt_finder *finder) {
+    const struct gt_wait *waits = finder->sequence.process->waits.items;
+    struct gt_steps *steps = finder->steps;
+    for (size_t i = 1; i < steps->count; i++) {
+        struct gt_step *before = &steps->items[i - 1], *step = before + 1;
+        if (step->first_wait == step->end_wait || before->end_wait != step->first_wait ||
+            !(waits[step->first_wait].flags & GT_WAIT_LATE))
+            continue;
+        uint32_t call;
+        bool has_own = closing_wait(&finder->sequence, before, &call) < before->end_wait &&
+                       !(waits[before->end_wait - 1].flags & GT_WAIT_LATE);
+        before->borrows_wait = step->lends_wait = !has_own;
+    }
 }
 
 // The waits and copies of teardown, or of the next request's set-up, follow a loop's last dispatch.
@@ -242,6 +261,7 @@ void gt_steps_find(const struct gt_trace *trace, const struct gt_process *proces
     }
     gt_name_kinds(&finder);
     trim_loop_ends(&finder);
+    lend_late_waits(&finder);
     gt_time_steps(&finder);
     gt_bound_steps(process, steps);
     gt_find_steady(&finder);

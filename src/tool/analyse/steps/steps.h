@@ -55,6 +55,8 @@ struct gt_step {
     bool follows_idle : 1;      // the program had nothing to do before it
     bool gives_first_token : 1; // it is a prefill that ends a prompt
     bool may_hold_idle : 1;     // it ends in a pause that is more likely a stall
+    bool lends_wait : 1;        // its first wait point counts for the step before
+    bool borrows_wait : 1;      // the next step lends it one
 };
 
 struct gt_steps {

@@ -1,6 +1,8 @@
 #include "tool/read/native/intervals.h"
 
-enum { WAIT_FLAGS = GT_WAIT_SYNC | GT_WAIT_STALLED | GT_WAIT_POLLED | GT_WAIT_INFERRED };
+enum {
+    WAIT_FLAGS = GT_WAIT_SYNC | GT_WAIT_STALLED | GT_WAIT_POLLED | GT_WAIT_INFERRED | GT_WAIT_LATE
+};
 
 static void take_wait(struct gt_intervals *intervals, const struct gt_wide_record *wide,
                       uint32_t thread, int64_t time_ns) {
