@@ -22,6 +22,7 @@ SQUARE = (4096, 4096, 4096)  # 1,374 µs of 16-bit arithmetic at best
         (Kernel("k", 2300, matmul=(1, 32768, 32768, BF16)), 0.934, "memory", True),
         (Kernel("k", 360, matmul=(1, 4096, 4096, BF16)), 0.093, "latency", False),
         (Kernel("k", 360, matmul=(1, 4096, 4096, BF16), grid=32), 0.093, "too few blocks", False),
+        (Kernel("k", 360, matmul=(1, 4096, 4096, BF16), grid=128), 0.093, "latency", False),
         # No ceiling was measured for f8, and f32's is plainly not the one that holds.
         (Kernel("k", 800, matmul=(*SQUARE, F8)), 0.063, None, False),
         (Kernel("k", 3000, matmul=(*SQUARE, F32)), 0.067, None, False),

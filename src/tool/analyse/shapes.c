@@ -142,7 +142,8 @@ static enum gt_bottleneck bottleneck_of(const struct draft *draft, double memory
                                                              : GT_BOTTLENECK_MEMORY;
     if (shape->mean_ns < BRIEF_NS)
         return GT_BOTTLENECK_LATENCY;
-    if (draft->block_count < draft->unit_count)
+    // A grid that leaves only a few multiprocessors idle could still reach the roof.
+    if (draft->block_count < ROOF_SHARE * draft->unit_count)
         return GT_BOTTLENECK_BLOCKS;
     // Far from one roof, it may still be at the other.
     return isnan(memory_ns + arithmetic_ns) ? GT_BOTTLENECK_UNKNOWN : GT_BOTTLENECK_LATENCY;
