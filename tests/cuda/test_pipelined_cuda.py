@@ -88,4 +88,6 @@ def test_pipelined_pytorch_agrees_with_full_timing_and_its_own_clock(pytorch_run
     assert step["dispatches"] == full["steps"]["median"]["dispatches"]
     assert step["wall_ns"] == pytest.approx(full["steps"]["median"]["wall_ns"], rel=0.1)
     assert step["wall_ns"] == pytest.approx(usual_ns, rel=0.1)
-    assert max(own_ns) < 1.7 * usual_ns  # a drained step takes twice as long
+    # A drained step takes twice as long. CUPTI drains one as it attaches, and one as it detaches.
+    drained_count = sum(each_ns > 1.7 * usual_ns for each_ns in own_ns)
+    assert drained_count <= (0 if mode == "full" else 2)

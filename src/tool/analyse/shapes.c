@@ -1,6 +1,9 @@
 // Sorts each kernel's dispatches by their shape, and holds each shape against the ceilings.
 #include "tool/analyse/roofline_stages.h"
 
+#include "shared/base/hash.h"
+
+#include <inttypes.h>
 #include <string.h>
 
 // Nsight Compute's rules draw the same two lines: a roof limits a kernel from the first share on,
@@ -26,7 +29,7 @@ struct shape_key {       // it has no padding
     uint32_t kernel;     // among the report's
     gt_str device, problem;
     uint32_t grid[3], block[3];
-    uint32_t unused;
+    uint32_t specialisation;
 };
 
 struct evidence { // that of its sites' demands
@@ -67,7 +70,7 @@ bool gt_is_near_roof(const struct gt_roofline *roofline) {
 
 static uint32_t place_site(const struct gt_report *report, const struct gt_process *process,
                            const struct gt_work_site *site, const struct gt_tally *kernel,
-                           struct drafts *drafts) {
+                           uint32_t specialisation, struct drafts *drafts) {
     static const struct gt_device no_device;
     uint32_t index = process->kernels.items[site->kernel].device;
     const struct gt_device *device =
@@ -77,6 +80,7 @@ static uint32_t place_site(const struct gt_report *report, const struct gt_proce
         .bound_bytes = demand && demand->basis == GT_ROOF_BASIS_BINDINGS ? demand->most_bytes : 0,
         .flops = demand ? demand->flops : GT_UNKNOWN,
         .kernel = (uint32_t)(kernel - report->kernels.items),
+        .specialisation = specialisation,
         .device = device->name,
         .problem = demand ? demand->problem : 0};
     memcpy(key.grid, site->grid, sizeof key.grid);
@@ -249,6 +253,26 @@ static void finish(const struct gt_trace *trace, struct draft *draft,
     }
 }
 
+static uint64_t hash_of_row(const struct draft *draft) {
+    return gt_hash_bytes(draft->shape.name, strlen(draft->shape.name), draft->key.kernel);
+}
+
+// Compiled forms of a kernel can share a grid, as Triton's do for strides of 1 and for others.
+static void tell_specialisations_apart(struct drafts *drafts) {
+    struct gt_map sole = {0}; // a row's specialisation, or GT_NONE where it has several
+    GT_EACH (draft, drafts) {
+        if (!draft->all.count)
+            continue;
+        uint64_t *found = gt_map_at(&sole, hash_of_row(draft));
+        *found =
+            *found && *found != draft->key.specialisation ? GT_NONE : draft->key.specialisation;
+    }
+    GT_EACH (draft, drafts)
+        if (draft->all.count && gt_map_get(&sole, hash_of_row(draft)) == GT_NONE)
+            gt_append(&draft->shape.name, ", specialisation %" PRIu32, draft->key.specialisation);
+    gt_map_free(&sole);
+}
+
 // By time; where there is none, by bytes and then by count.
 static int compare_drafts(const void *first, const void *second) {
     const struct draft *a = first, *b = second;
@@ -269,12 +293,15 @@ void gt_find_shapes(struct gt_report *report, struct gt_analysis *analyses) {
     for (struct gt_analysis *analysis = analyses; analysis < analyses_end; analysis++) {
         const struct gt_process *process = analysis->result->process;
         analysis->shape_of_site = gt_alloc(process->work_sites.entries.count, sizeof(uint32_t));
+        uint32_t *specialisations = gt_number_specialisations(process);
         for (uint32_t i = 0; i < process->work_sites.entries.count; i++) {
             const struct gt_work_site *site = gt_intern_data(&process->work_sites, i);
             if (site->kind == GT_WORK_KERNEL && analysis->tally_of_site[i])
                 analysis->shape_of_site[i] =
-                    place_site(report, process, site, analysis->tally_of_site[i], &drafts);
+                    place_site(report, process, site, analysis->tally_of_site[i],
+                               specialisations[site->kernel], &drafts);
         }
+        free(specialisations);
         add_dispatches(analysis, &drafts);
     }
     double steps_ns = 0, all_ns = 0;
@@ -289,6 +316,7 @@ void gt_find_shapes(struct gt_report *report, struct gt_analysis *analyses) {
         if (draft->all.count)
             finish(report->trace, draft, &counted[draft->number + 1], steps_ns, all_ns);
     free(counted);
+    tell_specialisations_apart(&drafts);
     GT_SORT(&drafts, compare_drafts);
 
     // Until here the sites have held their drafts.

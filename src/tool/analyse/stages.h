@@ -129,6 +129,8 @@ void gt_free_memory(struct gt_process_report *result);
 // For the whole run. `analyses` has one entry for each of the report's processes.
 void gt_choose_main(struct gt_report *report);
 void gt_tally_work(struct gt_report *report, struct gt_analysis *analyses);
+// For each of a process's kernels, its number from 1 among those of its name on its device.
+uint32_t *gt_number_specialisations(const struct gt_process *process);
 void gt_find_variants(struct gt_report *report, struct gt_analysis *analyses);
 void gt_tally_steps(struct gt_report *report, struct gt_analysis *analyses);
 void gt_make_roofline(struct gt_report *report, struct gt_analysis *analyses, bool lists_shapes);

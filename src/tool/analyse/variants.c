@@ -27,7 +27,7 @@ struct shapes {
     struct gt_intern keys;
 };
 
-static uint32_t *number_specialisations(const struct gt_process *process) {
+uint32_t *gt_number_specialisations(const struct gt_process *process) {
     uint32_t *numbers = gt_alloc(process->kernels.count, sizeof *numbers);
     struct gt_map counts = {0};
     GT_EACH (kernel, &process->kernels)
@@ -42,7 +42,7 @@ static uint32_t *place_sites(const struct gt_report *report, const struct gt_ana
                              struct shapes *shapes) {
     const struct gt_process *process = analysis->result->process;
     uint32_t *places = gt_alloc(process->work_sites.entries.count, sizeof *places);
-    uint32_t *specialisations = number_specialisations(process);
+    uint32_t *specialisations = gt_number_specialisations(process);
     for (uint32_t i = 0; i < process->work_sites.entries.count; i++) {
         const struct gt_work_site *site = gt_intern_data(&process->work_sites, i);
         if (site->kind != GT_WORK_KERNEL || !analysis->tally_of_site[i])
