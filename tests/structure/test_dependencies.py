@@ -17,7 +17,8 @@ FILES = sorted(
 STAGES = {
     "model": {"base"},
     "read": {"base", "model", "binaries"},
-    "launch": {"base", "model", "binaries", "read"},
+    "pm": {"base"},
+    "launch": {"base", "model", "binaries", "read", "pm"},
     "analyse": {"base", "model", "binaries"},
     "show": {"base", "model", "analyse"},
     "watch": {"base", "model", "read", "launch", "analyse", "show"},

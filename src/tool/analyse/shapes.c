@@ -253,8 +253,10 @@ static void finish(const struct gt_trace *trace, struct draft *draft,
     }
 }
 
+// Forms that only an autotuner tried, outside the steps, do not lengthen the chosen one's name.
 static uint64_t hash_of_row(const struct draft *draft) {
-    return gt_hash_bytes(draft->shape.name, strlen(draft->shape.name), draft->key.kernel);
+    return gt_hash_bytes(draft->shape.name, strlen(draft->shape.name),
+                         2 * (uint64_t)draft->key.kernel + (draft->in_steps.count > 0));
 }
 
 // Compiled forms of a kernel can share a grid, as Triton's do for strides of 1 and for others.

@@ -14,7 +14,7 @@
 #include <stdbool.h>
 
 // Both buffers are in the host's memory. CUPTI drops the samples that the image has no room for.
-enum { HARDWARE_BYTES = 160 << 20, IMAGE_BYTES = 176 << 20, MOST_SAMPLES = 16000 };
+enum { HARDWARE_BYTES = 128 << 20, IMAGE_BYTES = 144 << 20, MOST_SAMPLES = 16000 };
 enum { INTERVAL_NS = 2000, INTERVAL_CYCLES = 4096 };
 
 enum { DRAM, TENSOR, INSTRUCTIONS, METRIC_COUNT };

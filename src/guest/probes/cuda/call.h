@@ -11,7 +11,8 @@
 #include "guest/probes/cuda/waits.h"
 
 // Call just before the driver.
-static inline void gt_cuda_call_begin(struct gt_cuda_thread *thread) {
+__attribute__((always_inline)) static inline void
+gt_cuda_call_begin(struct gt_cuda_thread *thread) {
     if (gt_submit_is_awaited() && !gt_cuda_has_open_capture()) // timing may not change in one
         gt_before_submit();
     if (atomic_load_explicit(&gt_cuda_timing_is_due, memory_order_relaxed))
@@ -21,7 +22,8 @@ static inline void gt_cuda_call_begin(struct gt_cuda_thread *thread) {
     thread->start_ns = gt_wants(GT_WANT_TIMES) ? gt_now_ns() : 0;
 }
 
-static inline void gt_cuda_launch_begin(struct gt_cuda_thread *thread, struct gt_cuda_hook *hook) {
+__attribute__((always_inline)) static inline void
+gt_cuda_launch_begin(struct gt_cuda_thread *thread, struct gt_cuda_hook *hook) {
     gt_cuda_call_begin(thread);
     if (gt_cuda_launches_block)
         gt_cuda_blocking_launch_begin(thread, hook);
@@ -52,9 +54,9 @@ static inline bool gt_cuda_went_into_graph(CUstream stream) {
 uint64_t gt_cuda_first_work_serial(void);
 
 // Describes a call that has just succeeded, and makes its work the thread's latest.
-static inline struct gt_rec_call gt_cuda_call_end(struct gt_cuda_thread *thread,
-                                                  struct gt_cuda_hook *hook, CUstream stream,
-                                                  enum gt_call_kind kind) {
+__attribute__((always_inline)) static inline struct gt_rec_call
+gt_cuda_call_end(struct gt_cuda_thread *thread, struct gt_cuda_hook *hook, CUstream stream,
+                 enum gt_call_kind kind) {
     struct gt_rec_call call = {.time_ns = thread->start_ns, .kind = kind};
     if (call.time_ns) {
         // The time of a launch that blocks is its wait's.

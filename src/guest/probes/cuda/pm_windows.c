@@ -24,8 +24,9 @@ enum {
     SETTLED_REPEATS = 48, // of the mean work; more than the layers of a first pass give
     GRAPH_REPEATS = 16,   // what one launch of a graph counts as
     RECURRING_COUNT = 4,
+    FEWEST_COUNT = 2, // in windows, since one may have run on past its window's end
     ENOUGH_COUNT = 16,
-    TRY_LIMIT = 2,
+    TRY_LIMIT = 3,
     SET_UP_POLL_US = 2000,
 };
 
@@ -174,7 +175,7 @@ static void follow(uint64_t key, unsigned repeats, CUstream stream) {
     if (state != GT_PM_READY || work->spell_count < RECURRING_COUNT ||
         (spell_repeat_count < SETTLED_REPEATS * spell_work_count && now_ns - spell_ns < SETTLED_NS))
         return;
-    if (!work->sampled_count && work->try_count < TRY_LIMIT)
+    if (work->sampled_count < FEWEST_COUNT && work->try_count < TRY_LIMIT)
         ask_for_unseen(work, stream, now_ns);
     else if (now_ns - window_ns > spacing_ns && now_ns - spell_ns > FIRST_SPACING_NS / 2)
         ask_for_more(stream, now_ns);

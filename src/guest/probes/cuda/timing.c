@@ -9,6 +9,7 @@
 #include "guest/probes/cuda/hook.h"
 #include "guest/probes/cuda/inspect.h"
 #include "guest/probes/cuda/queues.h"
+#include "guest/recorder/config.h"
 #include "guest/recorder/helper.h"
 #include "shared/cuda/cupti_path.h"
 #include "shared/format/settings.h"
@@ -418,11 +419,10 @@ static void follow_recorder(bool is_capture_near) {
 }
 
 void gt_cuda_timing_prepare(void) {
-    // A scheduled capture needs CUPTI from the start, to see the modules load. An on-demand one may
-    // never come, so CUPTI is not started for it yet.
-    follow_recorder(
-        gt_wants(GT_WANT_TIMES_LATER) &&
-        (gt_cuda_samples() || secure_getenv(GT_ENV_CAPTURE) || secure_getenv(GT_ENV_EVERY)));
+    // A capture by step numbers needs CUPTI from the start, to see the modules load. One by the
+    // clock or on demand may be far off, and CUPTI would slow the program until then.
+    follow_recorder(gt_wants(GT_WANT_TIMES_LATER) &&
+                    (gt_cuda_samples() || gt_config.first_step || gt_config.every));
 }
 
 void gt_cuda_timing_changed(bool is_on) {
