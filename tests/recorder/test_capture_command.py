@@ -186,6 +186,25 @@ def test_seconds_and_the_past():
     assert "goes back only" in whole.stderr
 
 
+@pytest.mark.parametrize("mark", ["", "step"])
+def test_the_past_books_the_pauses_at_its_edges_as_idle(mark):
+    steps = f"repeat 20 [ {mark} launch a launch b sync ]"
+    with serving(f"{steps} say ready read {steps} say ready read", "on_demand") as server:
+        server.stdout.readline()
+        since = time.monotonic()
+        time.sleep(0.7)
+        print(file=server.stdin, flush=True)
+        server.stdout.readline()
+        time.sleep(0.7)
+        gputally(
+            "capture", server.pid, "--last", f"{time.monotonic() - since - 0.1:.3f}s", "-o", "t"
+        )
+    summary = report("t")
+    run = summary["run"]
+    assert summary["steps"]["count"] == 20
+    assert run["idle_ns"] >= 0.7e9 and run["other_ns"] < 0.1 * run["idle_ns"]
+
+
 @pytest.mark.parametrize(
     ("launcher", "script", "words", "status", "message"),
     [

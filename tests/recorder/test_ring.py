@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -31,9 +32,10 @@ def assert_whole_steps(summary):
     assert summary["unfinished"]["waits"] == []
 
 
-def test_a_ring_is_a_whole_trace_of_the_last_part_with_the_runs_totals_and_live_memory():
+def test_a_ring_is_a_whole_trace_of_the_last_part_with_the_runs_counters_and_live_memory():
     script = f"allocate 1 4096 allocate 2 9999 release 2 repeat 2000 [ {STEP} ]"
-    summary = record(script, "--keep", "1M")
+    play_recorded(script, keep="1M")
+    summary = report("recording")
     assert summary["complete"] and summary["counters"]["dispatches"] == 200_000
     assert 50 < summary["steps"]["count"] < 1000
     assert_whole_steps(summary)
@@ -57,7 +59,8 @@ def test_short_processes_take_only_the_room_that_they_used():
 
 
 def test_processes_that_are_dropped_whole_share_one_warning():
-    summary = record(f"repeat 6 [ fork [ repeat 600 [ {STEP} ] ] ]", "--keep", "1M")
+    play_recorded(f"repeat 6 [ fork [ repeat 600 [ {STEP} ] ] ]", keep="1M")
+    summary = report("recording")
     assert sum(process["excerpt"] for process in summary["processes"]) > 2
     assert str(summary["warnings"]).count("only the totals") == 1
 
@@ -81,6 +84,18 @@ def test_the_folder_stays_within_its_size(script):
     assert not re.search(r"damaged|lost|lacks|\d{6} s", str(summary["warnings"]))
 
 
+def test_names_that_come_once_soon_stop_taking_room_and_those_that_recur_are_written_once():
+    script = "repeat {} [ push_unique launch a pop ] repeat 500 [ range late launch a ]"
+    sizes = []
+    for count in (1000, 5000):
+        shutil.rmtree("recording", ignore_errors=True)
+        recording = recording_of(script.format(count), keep="256M", count_only=1)
+        sizes.append(recording.path.stat().st_size)
+        assert [string.text for string in recording.all("string")].count("late") == 1
+        assert len({recording.strings[r.name] for r in recording.all("range_begin")}) == count + 1
+    assert sizes[0] == sizes[1]
+
+
 def test_an_idle_thread_does_not_hold_a_dropped_segment_on_the_disk():
     if not Path("/proc/self/maps").exists():
         pytest.skip("needs /proc")
@@ -96,7 +111,7 @@ def test_an_idle_thread_does_not_hold_a_dropped_segment_on_the_disk():
 
 def test_a_ring_of_a_duration_drops_by_age():
     summary = record(f"repeat 60 [ {STEP} sleep_us 10000 ]", "--keep", "100ms")
-    assert 0 < summary["steps"]["count"] <= 15 and summary["counters"]["syncs"] == 60
+    assert 0 < len(summary["steps"]["list"]) <= 15 and summary["steps"]["count"] == 60
 
 
 def test_a_hang_shows_after_a_kill():
@@ -110,7 +125,7 @@ def test_a_hang_shows_after_a_kill():
 
 
 def test_readers_see_whole_steps_while_the_ring_turns():
-    words = f"repeat 3000 [ {STEP} ] say ready repeat 100000000 [ {STEP} sleep_us 100 ]".split()
+    words = f"repeat 3000 [ {STEP} ] say ready repeat 100000000 [ {STEP} sleep_us 500 ]".split()
     command = [GPUTALLY, "stat", "--keep", "1M", "--", program("scripted"), *words]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as launcher:
         try:

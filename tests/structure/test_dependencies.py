@@ -18,8 +18,9 @@ STAGES = {
     "model": {"base"},
     "read": {"base", "model", "binaries"},
     "pm": {"base"},
-    "launch": {"base", "model", "binaries", "read", "pm"},
     "analyse": {"base", "model", "binaries"},
+    "fold": {"base", "model", "read", "analyse"},
+    "launch": {"base", "model", "binaries", "read", "fold", "pm"},
     "show": {"base", "model", "analyse"},
     "watch": {"base", "model", "read", "launch", "analyse", "show"},
 }

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/src/guest/python/*.c)
 list(FILTER sources EXCLUDE REGEX "/probes\\.c$")
 add_library(gt_recorder OBJECT ${sources} ${PROJECT_SOURCE_DIR}/src/shared/base/parse.c
-            ${PROJECT_SOURCE_DIR}/src/shared/base/pattern.c)
+            ${PROJECT_SOURCE_DIR}/src/shared/base/pattern.c ${PROJECT_SOURCE_DIR}/src/shared/ring/survey.c)
 set_target_properties(gt_recorder PROPERTIES C_VISIBILITY_PRESET hidden)
 target_link_libraries(gt_recorder PRIVATE Threads::Threads)
 target_sources(gputally_library PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/probes.c

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -59,6 +60,8 @@ static int map_header(int file, uint32_t flags, struct gt_recording_header **hea
     if (mapping == MAP_FAILED)
         return -errno;
     fstat(file, &own.status);
+    if (flags & GT_RECORDING_RING) // on Linux the mapping holds the lock, which shows that we live
+        flock(file, LOCK_SH | LOCK_NB);
     gt_header_init(own_header = *header = mapping, flags);
     return 0;
 }

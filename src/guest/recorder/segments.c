@@ -43,8 +43,9 @@ void gt_segments_begin(uint64_t keep_bytes, uint64_t keep_ns) {
     ring_bytes = keep_bytes;
     segments.keep_ns = keep_ns;
     segments.segment_bytes = GT_SEGMENT_BYTES;
+    struct gt_ring_limits limits = {.keep_bytes = keep_bytes, .keep_ns = keep_ns};
     if (keep_bytes && open_next())
-        segments.segment_bytes = gt_ring_trim(gt_file_path(), keep_bytes, keep_ns).segment_bytes;
+        segments.segment_bytes = gt_ring_trim(gt_file_path(), limits, true).segment_bytes;
     set_due();
 }
 
@@ -95,11 +96,12 @@ static bool change(uint64_t now_ns, char path[PATH_MAX]) {
 
 static void settle(const char *path) {
     gt_lock();
-    uint64_t keep_bytes = ring_bytes, keep_ns = segments.keep_ns, size_bytes = gt_file_size_bytes();
+    struct gt_ring_limits limits = {.keep_bytes = ring_bytes, .keep_ns = segments.keep_ns};
+    uint64_t size_bytes = gt_file_size_bytes();
     gt_unlock();
     struct gt_ring_state ring = {.segment_bytes = GT_SEGMENT_BYTES};
-    if (keep_bytes)
-        ring = gt_ring_trim(path, keep_bytes, keep_ns);
+    if (limits.keep_bytes)
+        ring = gt_ring_trim(path, limits, false);
     gt_lock();
     if (segments.is_changing) { // or else the file has closed meanwhile
         enum { FIRST_CHUNKS_BYTES = 2 * GT_CHUNK_ALIGN_BYTES };

@@ -32,6 +32,10 @@ enum gt_record_type {
     GT_REC_CEILINGS = 16,
     GT_REC_MATMUL = 17,
     GT_REC_PM_SAMPLE = 18,
+    GT_REC_TOTALS = 19,
+    GT_REC_WORK_TOTAL = 20,
+    GT_REC_WAIT_TOTAL = 21,
+    GT_REC_KIND_TOTAL = 22,
     // Events, in the order in which their thread met them.
     GT_REC_CALL = 24,
     GT_REC_WORK = 25,
@@ -258,6 +262,51 @@ struct gt_rec_pm_sample {
     uint64_t tensor, instructions; // of GT_FULL_ACTIVITY, which is the peak rate
 };
 
+// ---- Totals of what a ring has dropped. The launcher adds them, and rows add up. ----
+
+enum gt_totals_flag {
+    GT_TOTALS_AT_STEP = 1, // a step begins at `until_ns`
+    GT_TOTALS_MARKED = 2,  // the program marked the steps
+    GT_TOTALS_GAP = 4,     // some records were dropped before they were counted
+};
+
+// They hold the calls that began before `until_ns`, and the waits that had ended by then.
+struct gt_rec_totals {
+    uint64_t start_ns, until_ns, flags /* gt_totals_flag */;
+    uint64_t process_count; // where they stand for several processes, which have ended
+    uint64_t round_count, start_up_ns, idle_ns;
+    uint64_t busy_ns, work_ns; // the union of the timed work, and its sum
+};
+
+struct gt_rec_work_total {
+    uint64_t kind /* gt_work_kind */, name /* string */, identity /* as in gt_rec_kernel */;
+    uint64_t count, size_bytes;
+    uint64_t timed_count, estimated_count, total_ns, min_ns, max_ns;
+};
+
+struct gt_rec_wait_total {
+    uint64_t name, caller, function, file; // strings; the last two begin the frame of its line
+    uint64_t line, frame_kind /* gt_frame_kind */, is_framework;
+    uint64_t count, stalled_count, total_ns, is_inferred;
+};
+
+enum gt_kind_flag {
+    GT_KIND_MARKED = 1, // its label is its marks' name
+    GT_KIND_PREFILL = 2,
+    GT_KIND_DECODE = 4,
+    GT_KIND_IN_LOOP = 8, // it has been a part of the most frequent loop
+};
+
+enum { GT_TOTAL_KIND_LIMIT = 64 };
+
+// Bytes: pairs of 64-bit numbers, each a key of one step's dispatches and their count.
+struct gt_rec_kind_total {
+    uint64_t name, label /* strings */, flags /* gt_kind_flag */;
+    uint64_t count, unnumbered_count, wall_ns, gpu_ns;
+    // Of the steps that are neither warm-up nor cut short.
+    uint64_t whole_count, whole_dispatches, least[GT_COUNTER_COUNT], worst[GT_COUNTER_COUNT];
+};
+
 // ---- Events ----
 
 enum gt_call_kind {
@@ -410,4 +459,5 @@ struct gt_rec_bound {
     uint64_t is_exact;     // the work came in one piece, so the time holds no wait for the host
 };
 
-_Static_assert(GT_FIELD_COUNT(struct gt_rec_span) <= GT_REC_FIELD_LIMIT, "the widest record fits");
+_Static_assert(GT_FIELD_COUNT(struct gt_rec_kind_total) <= GT_REC_FIELD_LIMIT,
+               "the widest record fits");

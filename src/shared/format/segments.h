@@ -2,6 +2,7 @@
 //
 //     4242-0000a1b2.gtraw                             the header, lasting definitions, first events
 //     4242-0000a1b2.gtraw.00000001-0000000000f3a1b2   a segment: its number, and when it began
+//     4242-0000a1b2.gtraw.totals                      records that sum up what a ring has dropped
 //
 // Each begins by repeating the state that its events need: the live allocations, the clocks, the
 // threads' names and whether timing is on. So a reader may start at any segment, and a ring drops
@@ -17,6 +18,18 @@
 #include <string.h>
 
 #define GT_SEGMENT_NAME_FORMAT "%s.%08x-%016llx" // of the recording's path, the number and the time
+
+#define GT_TOTALS_SUFFIX ".totals"
+
+// A header and totals that stand for all the ended processes whose files a ring has dropped.
+#define GT_ENDED_RECORDING "ended.gtraw"
+
+// Locked by a launcher that folds the ring. It holds 8 bytes: by how much the ring may pass its
+// size before a process drops segments itself.
+#define GT_BACKLOG_FILE "backlog"
+
+// Other threads may add to a segment for a moment after the next has begun.
+#define GT_HANDOVER_NS UINT64_C(1000000)
 
 enum { GT_SEGMENT_ALIGN_BYTES = 64, GT_SEGMENT_TAIL_LENGTH = 26 };
 

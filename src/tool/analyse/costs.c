@@ -1,5 +1,6 @@
 #include "tool/analyse/costs.h"
 
+#include "tool/analyse/split.h"
 #include "tool/base/map.h"
 
 #include <math.h>
@@ -36,7 +37,8 @@ static void add_summary(struct gt_cost *cost, const struct gt_process_report *pr
         struct gt_count_cost *count = &cost->counts[counter];
         if (summary->worst[counter] == GT_UNKNOWN)
             continue;
-        if (count->median == GT_UNKNOWN || summary->median[counter] < count->median)
+        if (summary->median[counter] != GT_UNKNOWN &&
+            (count->median == GT_UNKNOWN || summary->median[counter] < count->median))
             count->median = summary->median[counter];
         if (summary->worst[counter] > count->worst) {
             count->worst = summary->worst[counter];
@@ -201,7 +203,7 @@ void gt_costs_take(const struct gt_report *report, struct gt_costs *costs) {
     *costs = (struct gt_costs){.total = unknown_cost(), .loop = unknown_cost()};
     gt_inventory_take(report, &costs->inventory);
     GT_EACH (process, &report->processes)
-        if (gt_has_true_steps(process) ||
+        if (gt_has_true_steps(process) || process->summary.dropped_steady_count ||
             (process == report->main && process->summary.steady_count))
             add_summary(&costs->loop, process, &process->summary);
     gather_kinds(report, costs);
@@ -219,7 +221,7 @@ void gt_costs_take(const struct gt_report *report, struct gt_costs *costs) {
         costs->total.counts[GT_WAIT_POINTS].slack += wait->is_inferred ? (double)wait->count : 0;
     int64_t named_count = 0;
     GT_EACH (tally, &report->kernels)
-        named_count += tally->count;
+        named_count = gt_sum_ns(named_count, tally->count);
     costs->names_all_kernels = named_count >= report->counters[GT_DISPATCHES];
     costs->follows_load =
         costs->kinds.count && (!costs->names_all_kernels || serves_requests(report->main, costs));

@@ -1,5 +1,6 @@
 #include "tool/analyse/inventory.h"
 
+#include "tool/analyse/split.h"
 #include "tool/base/map.h"
 #include "tool/model/names.h"
 
@@ -63,16 +64,22 @@ static void count_one(struct tally *tally, const struct gt_step *step) {
     tally->counts[GT_SCOPE_STEP] = GT_MAX(tally->counts[GT_SCOPE_STEP], tally->in_step);
 }
 
-static void count_origin(struct list_builder *list, uint32_t index, gt_stack stack,
-                         const struct gt_step *step) {
+static struct gt_entry_origin *origin_of(struct list_builder *list, uint32_t index,
+                                         gt_stack stack) {
     struct gt_entry *entry = &list->entries->items[index];
     uint64_t *number = gt_map_at(&list->origins, (uint64_t)index << 32 | stack);
     if (!*number) {
         GT_PUSH(&entry->origins, (struct gt_entry_origin){.stack = stack});
         *number = entry->origins.count;
     }
-    entry->origins.items[*number - 1].counts[GT_SCOPE_STEP] += step != NULL;
-    entry->origins.items[*number - 1].counts[GT_SCOPE_TOTAL]++;
+    return &entry->origins.items[*number - 1];
+}
+
+static void count_origin(struct list_builder *list, uint32_t index, gt_stack stack,
+                         const struct gt_step *step) {
+    struct gt_entry_origin *origin = origin_of(list, index, stack);
+    origin->counts[GT_SCOPE_STEP] += step != NULL;
+    origin->counts[GT_SCOPE_TOTAL]++;
 }
 
 bool gt_step_set_holds(struct gt_step_set set, const struct gt_step *step) {
@@ -112,14 +119,19 @@ static uint32_t entry_of_kernel(struct collector *collector, gt_str symbol) {
 }
 
 // `kernel` is an entry's index plus one, or 0.
+static uint32_t entry_of_wait(struct collector *collector, const struct gt_wait *wait,
+                              uint32_t kernel) {
+    const struct gt_entries *kernels = collector->lists[GT_LIST_KERNELS].entries;
+    uint32_t key[] = {wait->name, kernel, wait->caller};
+    return entry_with_key(
+        &collector->lists[GT_LIST_WAITS], key, sizeof key, gt_text_of(collector->trace, wait->name),
+        kernel ? kernels->items[kernel - 1].name : "", gt_text_of(collector->trace, wait->caller));
+}
+
 static void take_wait(struct collector *collector, const struct gt_wait *wait, uint32_t kernel,
                       const struct gt_step *step) {
     struct list_builder *waits = &collector->lists[GT_LIST_WAITS];
-    const struct gt_entries *kernels = collector->lists[GT_LIST_KERNELS].entries;
-    uint32_t key[] = {wait->name, kernel, wait->caller};
-    uint32_t index = entry_with_key(
-        waits, key, sizeof key, gt_text_of(collector->trace, wait->name),
-        kernel ? kernels->items[kernel - 1].name : "", gt_text_of(collector->trace, wait->caller));
+    uint32_t index = entry_of_wait(collector, wait, kernel);
     count_one(&waits->tallies.items[index], step);
     count_origin(waits, index, wait->stack, step);
 }
@@ -198,6 +210,28 @@ static void end_collecting(struct collector *collector) {
     free(collector->latest_of_thread);
 }
 
+static void add_to_run(struct list_builder *list, uint32_t index, uint64_t count) {
+    int64_t *total = &list->tallies.items[index].counts[GT_SCOPE_TOTAL];
+    *total = gt_sum_ns(*total, (int64_t)count);
+}
+
+// They count for the run alone, and what kernel a wait followed is not known.
+static void take_earlier(struct collector *collector, const struct gt_process *process) {
+    GT_EACH (work, &process->earlier->works)
+        if (work->sums.kind == GT_WORK_KERNEL)
+            add_to_run(&collector->lists[GT_LIST_KERNELS],
+                       entry_of_kernel(collector, gt_name_of_total(process, work)),
+                       work->sums.count);
+    GT_EACH (total, &process->earlier->waits) {
+        struct gt_wait wait = gt_wait_of_total(total);
+        uint32_t index = entry_of_wait(collector, &wait, 0);
+        add_to_run(&collector->lists[GT_LIST_WAITS], index, total->sums.count);
+        int64_t *count =
+            &origin_of(&collector->lists[GT_LIST_WAITS], index, wait.stack)->counts[GT_SCOPE_TOTAL];
+        *count = gt_sum_ns(*count, (int64_t)total->sums.count);
+    }
+}
+
 void gt_inventory_take(const struct gt_report *report, struct gt_inventory *inventory) {
     struct collector collector = begin_collecting(report, inventory);
     GT_EACH (each, &report->processes) {
@@ -217,6 +251,9 @@ void gt_inventory_take(const struct gt_report *report, struct gt_inventory *inve
         gap.end_wait = (uint32_t)each->process->waits.count;
         take_range(&collector, &gap, NULL);
     }
+    GT_EACH (each, &report->processes)
+        if (each->process->earlier)
+            take_earlier(&collector, each->process);
     end_collecting(&collector);
 }
 
@@ -270,7 +307,11 @@ void gt_count_dispatches(const struct gt_report *report, const struct gt_indexes
         }
     }
     for (size_t i = 0; i < group_count; i++)
-        memcpy(counts[i], tallies[i].counts, sizeof tallies[i].counts);
+        counts[i][GT_SCOPE_STEP] = tallies[i].counts[GT_SCOPE_STEP];
+    for (size_t i = 0; i < report->kernels.count; i++)
+        GT_EACH (group, &groups_of_kernel[i])
+            counts[*group][GT_SCOPE_TOTAL] =
+                gt_sum_ns(counts[*group][GT_SCOPE_TOTAL], report->kernels.items[i].count);
     free(groups_of_symbol);
     free(tallies);
 }

@@ -66,6 +66,13 @@ static void look_for(struct gt_report *report, enum sign sign) {
     free(figures_ns);
 }
 
+static uint64_t work_count_of(const struct gt_process *process) {
+    uint64_t count = process->works.count;
+    for (size_t i = 0; process->earlier && i < process->earlier->works.count; i++)
+        count += process->earlier->works.items[i].sums.count;
+    return count;
+}
+
 void gt_choose_main(struct gt_report *report) {
     report->main = report->processes.items;
     GT_EACH (result, &report->processes) {
@@ -73,7 +80,7 @@ void gt_choose_main(struct gt_report *report) {
              main_has_steps = report->main->summary.count > 0;
         if (has_steps != main_has_steps
                 ? has_steps
-                : result->process->works.count > report->main->process->works.count)
+                : work_count_of(result->process) > work_count_of(report->main->process))
             report->main = result;
     }
     for (int sign = 0; sign < SIGN_COUNT && !report->straggler && !report->trace->has_several_runs;

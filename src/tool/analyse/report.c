@@ -55,8 +55,11 @@ static int focus_on_kind(struct gt_report *report, const char *name, struct gt_e
 static int find_steps(struct gt_report *report, struct gt_report_options options,
                       struct gt_error *error) {
     size_t most = 0;
-    GT_EACH (result, &report->processes)
+    GT_EACH (result, &report->processes) {
         gt_steps_find(report->trace, result->process, NULL, &result->steps);
+        if (result->process->earlier)
+            gt_recall_phases(report->trace, result);
+    }
     if (options.kind && focus_on_kind(report, options.kind, error))
         return -EINVAL;
     GT_EACH (result, &report->processes) {
@@ -78,7 +81,9 @@ static int find_steps(struct gt_report *report, struct gt_report_options options
 static void set_scope(const struct gt_report *report, struct gt_analysis *analysis) {
     struct gt_process_report *result = analysis->result;
     const struct gt_process *process = result->process;
+    static const struct gt_totals none;
     analysis->is_whole_run = !report->has_chosen_steps;
+    analysis->earlier = analysis->is_whole_run && process->earlier ? process->earlier : &none;
     if (analysis->is_whole_run) {
         analysis->scope.end_call = (uint32_t)process->calls.count;
         analysis->scope.end_wait = (uint32_t)process->waits.count;
@@ -190,6 +195,12 @@ static void analyse(struct gt_report *report, struct gt_report_options options) 
     gt_explain_slowest(report, &analyses[report->main - report->processes.items]);
     gt_collect_warnings(report);
     for (size_t i = 0; i < report->processes.count; i++)
+        if (analyses[i].earlier == analyses[i].result->process->earlier)
+            gt_add_earlier_steps(report->trace, &analyses[i]);
+    report->busy_ns = GT_UNKNOWN;
+    GT_EACH (result, &report->processes)
+        report->busy_ns = gt_sum_known(report->busy_ns, result->busy_ns);
+    for (size_t i = 0; i < report->processes.count; i++)
         free_analysis(&analyses[i]);
     free(analyses);
 }
@@ -236,6 +247,13 @@ static void free_process_report(struct gt_process_report *result) {
         GT_VEC_FREE(&kind->variants);
     }
     GT_VEC_FREE(&result->kinds);
+    GT_EACH (kind, &result->dropped_kinds) {
+        free_verdict(&kind->verdict);
+        free(kind->kind->name);
+        free(kind->kind->label);
+        free((struct gt_kind *)kind->kind);
+    }
+    GT_VEC_FREE(&result->dropped_kinds);
     GT_EACH (slow, &result->run.slowest)
         free(slow->cause);
     GT_VEC_FREE(&result->run.slowest);

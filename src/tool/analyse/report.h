@@ -91,6 +91,8 @@ struct gt_wait_tally {
 // others stand in for them.
 struct gt_step_summary {
     size_t count, steady_count, timed_count;
+    // More, of which a ring has left only totals. They are in `worst`, `least` and what is apart.
+    size_t dropped_count, dropped_steady_count;
     int64_t median[GT_COUNTER_COUNT], worst[GT_COUNTER_COUNT];
     int64_t least[GT_COUNTER_COUNT];
     // The first step that reaches `worst`, by its number or its place in its kind; or 0.
@@ -154,7 +156,8 @@ struct gt_process_report {
     struct gt_steps steps;       // all of them, whatever --steps chose
     size_t first_step, end_step; // the chosen ones, as indexes
     struct gt_step_summary summary;
-    GT_VEC(struct gt_kind_report) kinds; // those with a chosen step, by time
+    GT_VEC(struct gt_kind_report) kinds;         // those with a chosen step, by time
+    GT_VEC(struct gt_kind_report) dropped_kinds; // those of which a ring has left only totals
     struct gt_run run;
 
     int64_t counters[GT_COUNTER_COUNT];
@@ -239,6 +242,9 @@ struct gt_report_options {
 int gt_report_new(const struct gt_trace *trace, const struct gt_report_options *options,
                   struct gt_report **report, struct gt_error *error);
 void gt_report_free(struct gt_report *report);
+
+// The kinds of both lists, by time; NULL past the last.
+const struct gt_kind_report *gt_kind_at(const struct gt_process_report *result, size_t index);
 
 // "kernel", "copy" and so on, as JSON spells them.
 const char *gt_work_kind_name(enum gt_work_kind kind);

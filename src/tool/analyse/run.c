@@ -3,6 +3,61 @@
 
 #include <math.h>
 
+const struct gt_kind_report *gt_kind_at(const struct gt_process_report *result, size_t index) {
+    size_t kept = 0, dropped = 0;
+    const struct gt_kind_report *kind = NULL;
+    while (kept + dropped <= index) {
+        bool has_kept = kept < result->kinds.count;
+        if (dropped < result->dropped_kinds.count &&
+            (!has_kept ||
+             result->dropped_kinds.items[dropped].wall_ns > result->kinds.items[kept].wall_ns))
+            kind = &result->dropped_kinds.items[dropped++];
+        else if (has_kept)
+            kind = &result->kinds.items[kept++];
+        else
+            return NULL;
+    }
+    return kind;
+}
+
+void gt_book_other_time(struct gt_process_report *result) {
+    struct gt_run *run = &result->run;
+    int64_t booked_ns = gt_sum_ns(run->start_up_ns, run->idle_ns);
+    const struct gt_kind_report *kind;
+    for (size_t i = 0; (kind = gt_kind_at(result, i)); i++)
+        booked_ns = gt_sum_ns(booked_ns, GT_MAX(kind->wall_ns, 0));
+    // Timed steps are measured on the GPU and the others on the host, so their sum can overshoot.
+    run->wall_ns = GT_MAX(run->wall_ns, booked_ns);
+    run->other_ns = run->wall_ns - booked_ns;
+}
+
+// The longest time with no call and no wait in it, between two times.
+static int64_t longest_quiet_ns(const struct gt_process *process, int64_t from_ns, int64_t to_ns) {
+    size_t call = gt_call_from(process, from_ns), wait = gt_wait_from(process, from_ns);
+    int64_t longest_ns = 0;
+    while (from_ns < to_ns) {
+        int64_t call_ns = call < process->calls.count ? process->calls.items[call].start_ns : to_ns;
+        int64_t wait_ns = wait < process->waits.count ? process->waits.items[wait].start_ns : to_ns;
+        int64_t next_ns = GT_MIN(GT_MIN(call_ns, wait_ns), to_ns);
+        longest_ns = GT_MAX(longest_ns, next_ns - from_ns);
+        if (next_ns < to_ns)
+            next_ns += call_ns <= wait_ns ? (int64_t)process->calls.items[call++].duration_ns
+                                          : process->waits.items[wait++].duration_ns;
+        from_ns = GT_MAX(from_ns, next_ns);
+    }
+    return longest_ns;
+}
+
+// A pause before the first step or after the last. Where the trace's edge cuts it, it may be far
+// longer than it shows, so a shorter one counts.
+static int64_t edge_idle_ns(const struct gt_process_report *result, int64_t from_ns, int64_t to_ns,
+                            bool is_cut) {
+    int64_t quiet_ns = longest_quiet_ns(result->process, from_ns, to_ns);
+    bool is_short = quiet_ns < (is_cut ? GT_SET_UP_NS : GT_LONG_PAUSE_NS) ||
+                    (double)quiet_ns < 4 * result->summary.wall_ns.min;
+    return is_short ? 0 : quiet_ns;
+}
+
 static void add_up_time(struct gt_analysis *analysis, bool is_whole_run) {
     struct gt_process_report *result = analysis->result;
     const struct gt_process *process = result->process;
@@ -13,7 +68,7 @@ static void add_up_time(struct gt_analysis *analysis, bool is_whole_run) {
     int64_t start_ns = is_whole_run ? GT_MIN(process->start_ns, begin_ns) : begin_ns;
     int64_t finish_ns = result->steps.items[result->end_step - 1].finish_ns;
     run->wall_ns = (is_whole_run ? GT_MAX(process->end_ns, finish_ns) : finish_ns) - start_ns;
-    run->start_up_ns = process->is_recent ? 0 : begin_ns - start_ns;
+    run->start_up_ns = gt_resumes_steps(process) ? 0 : begin_ns - start_ns;
     run->idle_ns = 0;
     GT_EACH_CHOSEN_STEP (step, result) {
         if (gt_is_warm_up(&result->steps, step) && step->wall_ns != GT_UNKNOWN &&
@@ -23,12 +78,14 @@ static void add_up_time(struct gt_analysis *analysis, bool is_whole_run) {
         if (step->follows_idle && step != first)
             run->idle_ns += GT_MAX(step->start_ns - step[-1].finish_ns, 0);
     }
-    run->other_ns = run->wall_ns - run->start_up_ns - run->idle_ns;
-    GT_EACH (kind, &result->kinds)
-        run->other_ns -= GT_MAX(kind->wall_ns, 0);
-    // Timed steps are measured on the GPU and the others on the host, so their sum can overshoot.
-    run->wall_ns -= GT_MIN(run->other_ns, 0);
-    run->other_ns = GT_MAX(run->other_ns, 0);
+    // What follows the last step of a program that never waited for work is its teardown.
+    bool may_end_idle = process->goes_on || (process->is_excerpt && !process->earlier) ||
+                        run->idle_ns || analysis->earlier->run.idle_ns;
+    if (is_whole_run && may_end_idle)
+        run->idle_ns += edge_idle_ns(result, finish_ns, process->end_ns, process->goes_on);
+    if (is_whole_run && gt_resumes_steps(process))
+        run->idle_ns += edge_idle_ns(result, start_ns, begin_ns, true);
+    gt_book_other_time(result);
 }
 
 struct work_sum {

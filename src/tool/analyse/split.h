@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/base/hash.h"
+#include "tool/analyse/steps/steps.h"
 #include "tool/analyse/verdict.h"
 #include "tool/analyse/whereabouts.h"
 #include "tool/model/stacks.h"
@@ -34,6 +35,28 @@ int64_t gt_sweep_union_ns(const struct gt_sweep *sweep, size_t first, size_t end
 
 // Between rewinds, each window given to the next two must follow the one before.
 int64_t gt_sweep_busy_ns(struct gt_sweep *sweep, int64_t start_ns, int64_t end_ns);
+
+// Gives each timed step its busy_ns.
+void gt_find_busy_times(struct gt_sweep *sweep, struct gt_steps *steps);
+
+// A timed batch holds the time of the call's other work, so a sum must take it alone.
+static inline bool gt_has_timed_batch(const struct gt_process *process, size_t call) {
+    for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++) {
+        const struct gt_work *work = &process->works.items[i];
+        if (gt_work_is_timed(work) && gt_site_of_work(process, work)->kind == GT_WORK_BATCH)
+            return true;
+    }
+    return false;
+}
+
+static inline bool gt_adds_time(const struct gt_process *process, const struct gt_work *work,
+                                bool call_has_timed_batch) {
+    return gt_work_is_timed(work) &&
+           (!call_has_timed_batch || gt_site_of_work(process, work)->kind == GT_WORK_BATCH);
+}
+
+// The sum of the time of these calls' work.
+double gt_time_of_calls(const struct gt_process *process, size_t first, size_t end);
 
 // An idle interval this long is the host's own work, not the cost of launching.
 enum { GT_LONG_IDLE_NS = 200000 };

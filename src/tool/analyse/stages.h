@@ -26,8 +26,9 @@ struct gt_selection {
 // One process while its report is made.
 struct gt_analysis {
     struct gt_process_report *result;
-    struct gt_step scope;         // the calls and waits that the report covers
-    bool is_whole_run, has_focus; // no steps were chosen; a kind was
+    struct gt_step scope;            // the calls and waits that the report covers
+    bool is_whole_run, has_focus;    // no steps were chosen; a kind was
+    const struct gt_totals *earlier; // the process's, where they count; never NULL
     struct gt_whereabouts *hosts;
     struct gt_selection steady;
     struct gt_selection *kinds; // by a step's kind; one with no chosen step has no summary
@@ -92,27 +93,11 @@ static inline double gt_run_weight(const struct gt_selection *kind) {
     return kind->median_step ? (double)kind->count / (double)kind->summary->timed_count : 0;
 }
 
-// A timed batch holds the time of the call's other work, so a sum must take it alone.
-static inline bool gt_has_timed_batch(const struct gt_process *process, size_t call) {
-    for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++) {
-        const struct gt_work *work = &process->works.items[i];
-        if (gt_work_is_timed(work) && gt_site_of_work(process, work)->kind == GT_WORK_BATCH)
-            return true;
-    }
-    return false;
-}
-
 // On Metal a kernel has a time only where it is alone in its encoder. Whether so many dispatches
 // were timed only within their batch that a sum over them and the timed ones is unknown.
 static inline bool gt_hides_too_many(int64_t timed_count, int64_t hidden_count) {
     enum { LEAST_TIMED_FOR_EACH_HIDDEN = 19 };
     return timed_count < LEAST_TIMED_FOR_EACH_HIDDEN * hidden_count;
-}
-
-static inline bool gt_adds_time(const struct gt_process *process, const struct gt_work *work,
-                                bool call_has_timed_batch) {
-    return gt_work_is_timed(work) &&
-           (!call_has_timed_batch || gt_site_of_work(process, work)->kind == GT_WORK_BATCH);
 }
 
 // For each process.
@@ -125,6 +110,10 @@ void gt_find_verdicts(const struct gt_trace *trace, struct gt_analysis *analysis
 void gt_find_hang(const struct gt_trace *trace, struct gt_process_report *result);
 void gt_follow_memory(const struct gt_trace *trace, struct gt_analysis *analysis);
 void gt_free_memory(struct gt_process_report *result);
+
+// For a process with earlier totals: once its steps are found, and after all other stages.
+void gt_recall_phases(const struct gt_trace *trace, struct gt_process_report *result);
+void gt_add_earlier_steps(const struct gt_trace *trace, struct gt_analysis *analysis);
 
 // For the whole run. `analyses` has one entry for each of the report's processes.
 void gt_choose_main(struct gt_report *report);
@@ -143,6 +132,11 @@ void gt_profile_free(struct gt_profile *profile);
 void gt_suggest(const struct gt_report *report, const struct gt_analysis *main);
 void gt_explain_slowest(const struct gt_report *report, const struct gt_analysis *main);
 void gt_collect_warnings(struct gt_report *report);
+
+struct gt_step_summary gt_blank_summary(void);
+void gt_give_no_verdict(struct gt_verdict *verdict, const char *reason);
+int gt_order_kinds(const void *first, const void *second); // as a report ranks them
+void gt_book_other_time(struct gt_process_report *result); // once the run's other times are in
 
 // A tally of nothing; and its mean and share, once its sums are in.
 struct gt_tally gt_blank_tally(enum gt_work_kind kind, gt_str symbol);

@@ -19,6 +19,13 @@ static void total_up(struct gt_analysis *analysis, const struct gt_sweep *sweep)
             result->kernel_ns = gt_sum_known(result->kernel_ns, work->duration_ns);
         }
     }
+    GT_EACH (work, &analysis->earlier->works) {
+        if (work->sums.kind == GT_WORK_KERNEL && work->sums.timed_count) {
+            result->timed_dispatches =
+                gt_sum_ns(result->timed_dispatches, (int64_t)work->sums.timed_count);
+            result->kernel_ns = gt_sum_known(result->kernel_ns, (int64_t)work->sums.total_ns);
+        }
+    }
     result->busy_ns = has_times ? gt_sweep_union_ns(sweep, first, end) : GT_UNKNOWN;
     if (result->counters[GT_DISPATCHES] == GT_UNKNOWN && !result->timed_dispatches)
         result->timed_dispatches = GT_UNKNOWN;
@@ -136,6 +143,15 @@ static void time_collectives(const struct gt_trace *trace, const struct gt_analy
     free(is_collective);
 }
 
+struct gt_step_summary gt_blank_summary(void) {
+    struct gt_step_summary summary = {.apart_dispatches = GT_UNKNOWN};
+    for (int counter = 0; counter < GT_COUNTER_COUNT; counter++)
+        summary.median[counter] = summary.worst[counter] = summary.least[counter] = GT_UNKNOWN;
+    summary.wall_ns = summary.untimed_wall_ns = summary.busy_ns = summary.kernel_ns =
+        summary.gpu_bound_ns = gt_distribution_of(NULL, 0);
+    return summary;
+}
+
 static void summarise(struct gt_selection *selection) {
     struct gt_step_summary *summary = selection->summary;
     GT_EACH_CHOSEN_STEP (step, selection->result)
@@ -158,7 +174,7 @@ static void summarise(struct gt_selection *selection) {
     }
 }
 
-static int compare_kinds(const void *first, const void *second) {
+int gt_order_kinds(const void *first, const void *second) {
     const struct gt_kind_report *a = first, *b = second;
     return a->wall_ns != b->wall_ns           ? GT_ORDER(b->wall_ns, a->wall_ns)
            : a->kind->count != b->kind->count ? GT_ORDER(b->kind->count, a->kind->count)
@@ -181,7 +197,7 @@ static void list_kinds(struct gt_analysis *analysis) {
     for (size_t i = 0; i < GT_KIND_LIMIT; i++)
         if (kinds[i].kind)
             GT_PUSH(&result->kinds, kinds[i]);
-    GT_SORT(&result->kinds, compare_kinds);
+    GT_SORT(&result->kinds, gt_order_kinds);
     analysis->kinds = gt_alloc(result->steps.kinds.count, sizeof *analysis->kinds);
     GT_EACH (kind, &result->kinds) {
         uint32_t index = (uint32_t)(kind->kind - result->steps.kinds.items);
@@ -197,14 +213,18 @@ static void list_kinds(struct gt_analysis *analysis) {
     }
 }
 
+void gt_find_busy_times(struct gt_sweep *sweep, struct gt_steps *steps) {
+    GT_EACH (step, steps)
+        if (step->is_timed)
+            step->busy_ns =
+                gt_sweep_busy_ns(sweep, step->finish_ns - step->wall_ns, step->finish_ns);
+}
+
 void gt_summarise(const struct gt_trace *trace, struct gt_analysis *analysis,
                   struct gt_sweep *sweep) {
     struct gt_process_report *result = analysis->result;
     total_up(analysis, sweep);
-    GT_EACH (step, &result->steps)
-        if (step->is_timed)
-            step->busy_ns =
-                gt_sweep_busy_ns(sweep, step->finish_ns - step->wall_ns, step->finish_ns);
+    gt_find_busy_times(sweep, &result->steps);
     analysis->steady = (struct gt_selection){.result = result,
                                              .kind = GT_NONE,
                                              .summary = &result->summary,

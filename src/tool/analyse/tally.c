@@ -37,21 +37,45 @@ struct gt_tally gt_blank_tally(enum gt_work_kind kind, gt_str symbol) {
                              .step_bytes = NAN};
 }
 
+static uint32_t place_of(struct tallies *tallies, const struct gt_process *process, uint64_t key,
+                         uint32_t kernel) {
+    uint64_t *place = gt_map_at(&tallies->places, key);
+    if (!*place) {
+        GT_PUSH(tallies, gt_blank_tally((enum gt_work_kind)(key >> 32), (gt_str)key));
+        *place = tallies->count;
+        if (GT_LAST(tallies)->kind == GT_WORK_KERNEL)
+            GT_LAST(tallies)->shared_name = process->kernels.items[kernel].shared_name;
+    }
+    return (uint32_t)*place - 1;
+}
+
 // Returns each site's index in the table.
 static uint32_t *place_sites(struct tallies *tallies, const struct gt_process *process) {
     uint32_t *places = gt_alloc(process->work_sites.entries.count, sizeof *places);
     for (uint32_t i = 0; i < process->work_sites.entries.count; i++) {
-        uint64_t key = key_of_site(process, i), *place = gt_map_at(&tallies->places, key);
-        if (!*place) {
-            GT_PUSH(tallies, gt_blank_tally((enum gt_work_kind)(key >> 32), (gt_str)key));
-            *place = tallies->count;
-            const struct gt_work_site *site = gt_intern_data(&process->work_sites, i);
-            if (site->kind == GT_WORK_KERNEL)
-                GT_LAST(tallies)->shared_name = process->kernels.items[site->kernel].shared_name;
-        }
-        places[i] = (uint32_t)*place - 1;
+        const struct gt_work_site *site = gt_intern_data(&process->work_sites, i);
+        places[i] = place_of(tallies, process, key_of_site(process, i), site->kernel);
     }
     return places;
+}
+
+static void add_earlier_works(struct tallies *tallies, const struct gt_analysis *analysis) {
+    const struct gt_process *process = analysis->result->process;
+    GT_EACH (work, &analysis->earlier->works) {
+        const struct gt_rec_work_total *sums = &work->sums;
+        uint64_t key = key_of((uint32_t)sums->kind, gt_name_of_total(process, work));
+        uint32_t place = place_of(tallies, process, key, work->kernel);
+        struct gt_tally *tally = &tallies->items[place];
+        tally->count = gt_sum_ns(tally->count, (int64_t)sums->count);
+        tally->size_bytes = gt_sum_ns(tally->size_bytes, (int64_t)sums->size_bytes);
+        if (!sums->timed_count)
+            continue;
+        tally->timed_count = gt_sum_ns(tally->timed_count, (int64_t)sums->timed_count);
+        tally->estimated_count = gt_sum_ns(tally->estimated_count, (int64_t)sums->estimated_count);
+        tally->total_ns = gt_sum_ns(tally->total_ns, (int64_t)sums->total_ns);
+        tally->min_ns = GT_MIN(tally->min_ns, (int64_t)sums->min_ns);
+        tally->max_ns = GT_MAX(tally->max_ns, (int64_t)sums->max_ns);
+    }
 }
 
 static void add_works(struct tallies *tallies, const struct gt_analysis *analysis) {
@@ -77,10 +101,9 @@ static void add_works(struct tallies *tallies, const struct gt_analysis *analysi
     free(places);
 }
 
-static double time_of_all_work(const struct gt_analysis *analysis) {
-    const struct gt_process *process = analysis->result->process;
+double gt_time_of_calls(const struct gt_process *process, size_t first, size_t end) {
     double sum_ns = 0;
-    for (size_t call = analysis->scope.first_call; call < analysis->scope.end_call; call++) {
+    for (size_t call = first; call < end; call++) {
         bool has_batch = gt_has_timed_batch(process, call);
         for (size_t i = gt_first_work(process, call); i < gt_first_work(process, call + 1); i++)
             if (gt_adds_time(process, &process->works.items[i], has_batch))
@@ -139,9 +162,13 @@ void gt_tally_work(struct gt_report *report, struct gt_analysis *analyses) {
     struct tallies tallies = {0};
     for (size_t i = 0; i < report->processes.count; i++)
         add_works(&tallies, &analyses[i]);
+    for (size_t i = 0; i < report->processes.count; i++)
+        add_earlier_works(&tallies, &analyses[i]);
     double all_ns = 0;
     for (size_t i = 0; i < report->processes.count; i++)
-        all_ns += time_of_all_work(&analyses[i]);
+        all_ns += (double)analyses[i].earlier->run.work_ns +
+                  gt_time_of_calls(analyses[i].result->process, analyses[i].scope.first_call,
+                                   analyses[i].scope.end_call);
     GT_EACH (tally, &tallies) {
         if (!tally->count)
             continue;
@@ -192,6 +219,16 @@ static struct gt_wait_tally *tally_of_wait(struct gt_report *report, struct gt_m
     return &report->waits.items[*place - 1];
 }
 
+static void add_earlier_waits(struct gt_report *report, struct gt_map *places,
+                              const struct gt_wait_total *total) {
+    struct gt_wait wait = gt_wait_of_total(total);
+    struct gt_wait_tally *tally = tally_of_wait(report, places, &wait);
+    tally->count = gt_sum_ns(tally->count, (int64_t)total->sums.count);
+    tally->stalled_count = gt_sum_ns(tally->stalled_count, (int64_t)total->sums.stalled_count);
+    tally->total_ns = gt_sum_ns(tally->total_ns, (int64_t)total->sums.total_ns);
+    tally->is_inferred |= total->sums.is_inferred != 0;
+}
+
 static int compare_waits(const void *first, const void *second) {
     const struct gt_wait_tally *a = first, *b = second;
     return a->total_ns != b->total_ns ? GT_ORDER(b->total_ns, a->total_ns)
@@ -229,6 +266,9 @@ void gt_tally_waits(struct gt_report *report, struct gt_analysis *analyses) {
             tally->total_ns = gt_sum_ns(tally->total_ns, waits[j].duration_ns);
         }
     }
+    for (size_t i = 0; i < report->processes.count; i++)
+        GT_EACH (total, &analyses[i].earlier->waits)
+            add_earlier_waits(report, &places, total);
     const struct gt_selection *steady = &analyses[report->main - report->processes.items].steady;
     GT_EACH (tally, &report->waits) {
         uint64_t key = GT_WAIT_KEY(report->trace, tally);

@@ -234,18 +234,23 @@ static void find_overhead(const struct gt_selection *selection, size_t timed_wor
     }
 }
 
-static void give_no_verdict(const struct gt_process_report *result, struct gt_verdict *verdict,
-                            const char *otherwise) {
+void gt_give_no_verdict(struct gt_verdict *verdict, const char *reason) {
     set_overhead(verdict, GT_COST_UNKNOWN, NAN, NAN, NAN);
     verdict->wall_ns = GT_UNKNOWN;
     for (int part = 0; part < GT_PART_COUNT; part++)
         verdict->parts_ns[part] = GT_UNKNOWN;
-    verdict->summary =
-        gt_strdup(!result->steps.count ? "The GPU was given no work."
-                  : result->process->is_count_only
-                      ? "This run was counted, not timed; `gputally record` times it."
-                  : result->busy_ns == GT_UNKNOWN ? "There are no GPU times."
-                                                  : otherwise);
+    verdict->summary = gt_strdup(reason);
+}
+
+static void give_no_verdict(const struct gt_process_report *result, struct gt_verdict *verdict,
+                            const char *otherwise) {
+    gt_give_no_verdict(verdict, !result->steps.count && result->process->earlier
+                                    ? "Only its totals were kept."
+                                : !result->steps.count ? "The GPU was given no work."
+                                : result->process->is_count_only
+                                    ? "This run was counted, not timed; `gputally record` times it."
+                                : result->busy_ns == GT_UNKNOWN ? "There are no GPU times."
+                                                                : otherwise);
 }
 
 static void judge_steps(const struct gt_trace *trace, struct gt_selection *selection,

@@ -109,6 +109,30 @@ static void warn_of_ending(struct gt_report *report) {
              "only the capture");
 }
 
+static void warn_of_ring(struct gt_report *report) {
+    const struct gt_process *main = report->main->process;
+    bool has_totals = false, has_gap = false;
+    GT_EACH (result, &report->processes) {
+        const struct gt_totals *earlier = result->process->earlier;
+        has_totals |= earlier != NULL;
+        has_gap |= earlier && earlier->run.flags & GT_TOTALS_GAP;
+        if (earlier && earlier->run.process_count)
+            warn(report, GT_NOTE_INFO, "%s ended process%s only totals left, and count%s as one",
+                 gt_show_count((int64_t)earlier->run.process_count).text,
+                 earlier->run.process_count == 1 ? " has" : "es have",
+                 gt_plural(earlier->run.process_count == 1 ? 2 : 1));
+    }
+    if (has_gap)
+        warn(report, GT_NOTE_INFO,
+             "the ring dropped some records before they were counted, so steps, kernels and waits "
+             "are short; the counters are whole");
+    if (has_totals && main->earlier && main->calls.count && !report->has_chosen_steps)
+        warn(report, GT_NOTE_INFO,
+             "%smedians, percentiles, step numbers, memory and any verdict cover the last %s",
+             has_gap ? "" : "counts and sums cover the whole run; ",
+             gt_show_duration(main->end_ns - main->start_ns).text);
+}
+
 struct timing {
     int64_t early_count, early_ns; // work that seems to start before its launch, and by how much
     int64_t missing_count;         // work whose time was due
@@ -269,6 +293,7 @@ void gt_collect_warnings(struct gt_report *report) {
         warn(report, note->kind, "%s", gt_text_of(report->trace, note->text));
     warn_of_losses(report);
     warn_of_ending(report);
+    warn_of_ring(report);
     warn_of_timing(report);
     if (report->main->steps.doubt)
         warn(report, GT_NOTE_INFO, "two readings fit: %s", report->main->steps.doubt);

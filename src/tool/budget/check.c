@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 static const char not_found[] = "no kernel has this name; correct it or remove the section";
 
@@ -87,7 +88,8 @@ static char *describe_step(const struct gt_report *report, const struct gt_cost 
     if (count->process->steps.source == GT_STEPS_RUN)
         return gt_strdup("the whole run, since nothing in it repeats");
     const struct gt_process *process = count->process->process;
-    char *place = gt_format("step %zu", count->step);
+    char *place = count->step || !process->earlier ? gt_format("step %zu", count->step)
+                                                   : gt_strdup("a dropped step");
     if (cost->kind)
         gt_append(&place, " of %s", cost->kind->name);
     bool has_rank = process->rank != GT_UNKNOWN;
@@ -209,6 +211,14 @@ static void check_loop(struct gt_check *check, struct gt_check_result result) {
     GT_VEC_FREE(&held);
 }
 
+static bool has_dropped_kind(const struct gt_report *report, const char *name) {
+    GT_EACH (process, &report->processes)
+        GT_EACH (kind, &process->dropped_kinds)
+            if (strcasecmp(kind->kind->name, name) == 0 || strcasecmp(kind->kind->label, name) == 0)
+                return true;
+    return false;
+}
+
 static void check_kinds(struct gt_check *check, struct gt_check_result result) {
     const struct gt_held *held = gt_held_by(&check->coverage, result.section);
     const char *doubt = gt_doubt_about(check->evidence, GT_SCOPE_STEP);
@@ -216,6 +226,8 @@ static void check_kinds(struct gt_check *check, struct gt_check_result result) {
         check_steps(check, result, held->kinds.items, held->kinds.count);
     else if (doubt)
         add_result(check, result, doubt, gt_strdup(""));
+    else if (has_dropped_kind(check->evidence->report, result.section->name))
+        add_result(check, result, "the ring has dropped every step of this kind", gt_strdup(""));
     else
         push_result(check, result, GT_ABSENT, gt_strdup("the run has no step of this kind"));
 }

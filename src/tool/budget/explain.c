@@ -160,6 +160,13 @@ void gt_check_explain(struct gt_check *check) {
     for (int list = 0; list < GT_LIST_COUNT; list++)
         explain_list(check, (enum gt_list)list);
     const struct gt_coverage *coverage = &check->coverage;
+    const struct gt_report *report = check->evidence->report;
+    if (report && report->main->summary.dropped_count)
+        GT_PUSH(
+            &check->notes,
+            gt_format("limits on a step's times, kernels and places were checked on the last %s "
+                      "steps, which the ring kept; its counters were checked on all",
+                      gt_show_count((int64_t)report->main->summary.count).text));
     if (breaks_only_total(check))
         GT_PUSH(&check->notes, gt_strdup("each step is within its limits; if the run's length "
                                          "follows its load, delete [total]"));

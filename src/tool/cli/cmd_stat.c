@@ -37,8 +37,6 @@ static int summarise(const struct gt_trace *trace, void *json_path, struct gt_er
     if (json_path)
         outcome = write_json(json_path, report, error);
     gt_print_summary(stderr, report);
-    if (report->main->process->is_recent)
-        gt_say("to cover more of the run, give a larger --keep, and room for it in TMPDIR");
     gt_report_free(report);
     return outcome;
 }

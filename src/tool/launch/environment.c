@@ -155,8 +155,11 @@ static void set_settings(struct gt_environment *environment, const struct gt_lau
     set(environment, GT_ENV_KEEP, launch->keep);
     if (launch->keep || launch->max_size) // a flag overrides the other limit's variable too
         unset(environment, launch->keep ? GT_ENV_MAX_SIZE : GT_ENV_KEEP);
-    if (launch->is_bounded && !value_of(environment, GT_ENV_MAX_SIZE))
+    bool has_max_size = value_of(environment, GT_ENV_MAX_SIZE);
+    environment->is_keep_default = !value_of(environment, GT_ENV_KEEP);
+    if (launch->is_bounded && !has_max_size)
         set_default(environment, GT_ENV_KEEP, GT_DEFAULT_KEEP);
+    environment->keep = has_max_size ? NULL : value_of(environment, GT_ENV_KEEP);
     if (launch->wants_kernel_names)
         set_default(environment, "GGML_VK_DEBUG_MARKERS", "1");
     if (value_of(environment, GT_ENV_GPUTRACE)) {

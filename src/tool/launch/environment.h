@@ -6,6 +6,8 @@
 struct gt_environment {
     GT_VEC(char *) entries; // ends in NULL
     char *link_folder;      // holds a plainly named link to the installation, where one is needed
+    const char *keep;       // the ring's limit, among the entries; NULL for no ring
+    bool is_keep_default;
 };
 
 // Without `takes_probes`, it holds only their settings, for a program that links the library

@@ -95,11 +95,17 @@ static bool has_orphans(const struct gt_session *session) {
     return has_any;
 }
 
+static void set_folding(struct gt_session *session, bool is_on) {
+    gt_folding_set(&session->folding, is_on);
+    gt_strays_ignore(&session->strays, session->folding.pid);
+}
+
 // Returns whether any is left.
 static bool wait_for_survivors(struct gt_session *session) {
     bool has_announced = session->launch->is_quiet;
     gt_signals_take_stop(); // clear those that were meant for the program
     for (;;) {
+        set_folding(session, session->running_count); // its process would count as an orphan
         bool has_survivors = has_orphans(session);
         survey(session);
         if (!has_survivors && !session->running_count)
@@ -160,6 +166,9 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
     gt_strays_excuse(&session->strays, sampler.pid);
     pid_t pid = 0;
     if (outcome == 0) {
+        gt_folding_open(&session->folding, session->folder, environment.keep,
+                        environment.is_keep_default);
+        set_folding(session, true);
         outcome = gt_child_start(session->launch, session->program_path, environment.entries.items,
                                  &pid, error);
         session->result->status = outcome < 0 ? GT_STATUS_CANNOT_START : 0;
@@ -174,6 +183,7 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
             (struct gt_run_info){session->command, session->result->status, pid, gt_now_ns()};
         gt_pm_process_stop(&sampler);
         has_survivors = wait_for_survivors(session);
+        gt_folding_set(&session->folding, false);
         keep_spare_headers(session, false);
         if (access(session->folder, F_OK) != 0)
             outcome = gt_fail(error, ENOENT,
@@ -210,6 +220,7 @@ void gt_session_read_totals(const struct gt_session *session, struct gt_sink *si
 }
 
 void gt_session_close(struct gt_session *session, bool keeps_folder) {
+    gt_folding_close(&session->folding);
     if (session->folder && !keeps_folder)
         gt_folder_remove(session->folder);
     gt_neighbours_free(session->neighbours);

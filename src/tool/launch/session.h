@@ -1,6 +1,7 @@
 // One run of a program, from an empty folder to a recording that is ready to read.
 #pragma once
 
+#include "tool/launch/folding.h"
 #include "tool/launch/launch.h"
 #include "tool/launch/neighbours.h"
 #include "tool/launch/strays.h"
@@ -13,6 +14,7 @@ struct gt_session {
     char *folder; // the caller makes it, and the session frees the text
     struct gt_run_info run;
     struct gt_neighbour_watch *neighbours; // or NULL
+    struct gt_folding folding;
 
     size_t process_count, running_count;
     int64_t counters[GT_COUNTER_COUNT]; // GT_UNKNOWN where only a report can tell, or none can

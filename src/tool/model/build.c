@@ -33,6 +33,9 @@ void gt_process_free(struct gt_process *process) {
     GT_VEC_FREE(&process->pm_samples);
     GT_VEC_FREE(&process->allocations);
     free(process->leads_ns);
+    if (process->earlier)
+        gt_totals_free(process->earlier);
+    free(process->earlier);
     GT_VEC_FREE(&process->instructions);
     GT_VEC_FREE(&process->samples);
     GT_VEC_FREE(&process->source_files);

@@ -7,6 +7,7 @@
 #include "tool/base/intern.h"
 #include "tool/base/map.h"
 #include "tool/base/units.h"
+#include "tool/model/totals.h"
 #include "tool/model/traits.h"
 
 #include <stdbool.h>
@@ -240,14 +241,16 @@ struct gt_process {
     bool is_recent;         // an excerpt that is the last part of its run, and no capture
     bool was_cut_short;     // killed, or still running
     bool is_running;        // it was, when its recording was read
+    bool goes_on;           // after its events, whether or not they are a whole trace
     bool lacks_allocations; // some were lost or not seen, so no figure of memory is known
 
     // The whole run's counters. They exceed the events' where records were lost or left out.
     // GT_UNKNOWN where the source cannot tell, and then no step knows that counter either.
     int64_t totals[GT_COUNTER_COUNT];
     uint64_t losses[GT_LOSS_KIND_COUNT];
-    uint32_t loss_causes; // of lost records: a bit for each gt_loss_cause; 0 where unknown
-    int64_t profiler_ns;  // host time that the probes measured in their own work
+    uint32_t loss_causes;      // of lost records: a bit for each gt_loss_cause; 0 where unknown
+    int64_t profiler_ns;       // host time that the probes measured in their own work
+    struct gt_totals *earlier; // of what a ring dropped before these events; or NULL
 
     GT_VEC(struct gt_thread) threads;
     GT_VEC(struct gt_device) devices;
@@ -316,6 +319,32 @@ static inline const struct gt_call_site *gt_site_of_call(const struct gt_process
 static inline gt_str gt_name_of_site(const struct gt_process *process,
                                      const struct gt_work_site *site) {
     return site->kind == GT_WORK_KERNEL ? process->kernels.items[site->kernel].name : site->name;
+}
+
+static inline gt_str gt_given_name(const struct gt_kernel *kernel) {
+    return kernel->shared_name ? kernel->shared_name : kernel->name;
+}
+
+static inline gt_str gt_name_of_total(const struct gt_process *process,
+                                      const struct gt_work_total *work) {
+    return work->kernel == GT_NONE ? (gt_str)work->sums.name
+                                   : process->kernels.items[work->kernel].name;
+}
+
+// One of its waits, with no time.
+static inline struct gt_wait gt_wait_of_total(const struct gt_wait_total *total) {
+    return (struct gt_wait){.name = (gt_str)total->sums.name,
+                            .caller = (gt_str)total->sums.caller,
+                            .stack = total->stack};
+}
+
+// Whether steps came before the process's events, so that its first ones are no warm-up.
+static inline bool gt_resumes_steps(const struct gt_process *process) {
+    return process->earlier ? process->earlier->kinds.count : process->is_recent;
+}
+
+static inline bool gt_begins_at_step(const struct gt_process *process) {
+    return process->earlier && process->earlier->run.flags & GT_TOTALS_AT_STEP;
 }
 
 // Call `index` issued the works from gt_first_work(index) up to gt_first_work(index + 1).

@@ -7,10 +7,6 @@
 
 #include <inttypes.h>
 
-static gt_str given_name(const struct gt_kernel *kernel) {
-    return kernel->shared_name ? kernel->shared_name : kernel->name;
-}
-
 static void add_id(struct gt_trace *trace, struct gt_kernel *kernel) {
     char *name = gt_format("%s_%08" PRIx32, gt_text_of(trace, kernel->name),
                            gt_identity_digits(kernel->identity));
@@ -24,11 +20,11 @@ void gt_trace_tell_namesakes_apart(struct gt_trace *trace) {
     GT_EACH (process, &trace->processes) {
         GT_EACH (kernel, &(*process)->kernels) {
             uint64_t *first =
-                kernel->identity ? gt_map_at(&first_identities, given_name(kernel)) : NULL;
+                kernel->identity ? gt_map_at(&first_identities, gt_given_name(kernel)) : NULL;
             if (first && !*first)
                 *first = kernel->identity;
             else if (first && *first != kernel->identity)
-                *gt_map_at(&shared, given_name(kernel)) = true;
+                *gt_map_at(&shared, gt_given_name(kernel)) = true;
         }
     }
     GT_EACH (process, &trace->processes)

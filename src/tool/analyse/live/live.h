@@ -56,7 +56,7 @@ struct gt_live_kind {
     // How it is recognised in the next window.
     char *label;
     bool is_marked;
-    struct gt_map shapes, kernels; // a step's dispatches, by a hash of each
+    struct gt_map shapes; // its fingerprint
 };
 
 struct gt_live_wait {

@@ -4,11 +4,8 @@
 
 #include <math.h>
 
-// With no other sign of a new request, only a pause this long is idle; in mid-decode, a longer one.
-static const int64_t LONG_PAUSE_NS = 500000000, LONG_PAUSE_IN_DECODE_NS = 5000000000;
-
-// Setting a request up takes no longer than this.
-static const double SET_UP_NS = 20e6;
+// In mid-decode, a pause must be longer to be idle.
+static const int64_t LONG_PAUSE_IN_DECODE_NS = 5000000000;
 
 enum { BUSY_REQUESTS = 8 };
 
@@ -86,7 +83,7 @@ static struct pause notable_pause(const struct gt_finder *finder, const struct g
     const struct gt_steps *steps = finder->steps;
     struct pause pause = find_pause(finder, step);
     pause.opens_request = opens_request(finder, step) && !pause.hides_launches;
-    double least_ns = pause.opens_request ? fmin(4 * quick_ns, SET_UP_NS) : 4 * quick_ns;
+    double least_ns = pause.opens_request ? fmin(4 * quick_ns, GT_SET_UP_NS) : 4 * quick_ns;
     bool has_hole = steps->source == GT_STEPS_MARKS && step[-1].end_ns < step->start_ns;
     return (double)(pause.end_ns - pause.start_ns) > least_ns && !has_hole ? pause
                                                                            : (struct pause){0};
@@ -105,7 +102,7 @@ static bool pauses_are_stalls(const struct gt_finder *finder, double quick_ns) {
             continue;
         request_count++;
         struct pause pause = notable_pause(finder, step, quick_ns);
-        if (pause.opens_request && pause.end_ns - pause.start_ns < LONG_PAUSE_NS)
+        if (pause.opens_request && pause.end_ns - pause.start_ns < GT_LONG_PAUSE_NS)
             GT_PUSH(&pauses_ns, (double)(pause.end_ns - pause.start_ns));
     }
     double median_ns = gt_distribution_of(pauses_ns.items, pauses_ns.count).median;
@@ -140,7 +137,7 @@ bool gt_take_pauses(struct gt_finder *finder) {
             continue;
         unsure_count += phase == GT_PHASE_UNKNOWN && !pause.opens_request;
         step->follows_idle =
-            pause_ns >= (phase == GT_PHASE_DECODE ? LONG_PAUSE_IN_DECODE_NS : LONG_PAUSE_NS) ||
+            pause_ns >= (phase == GT_PHASE_DECODE ? LONG_PAUSE_IN_DECODE_NS : GT_LONG_PAUSE_NS) ||
             (pause.opens_request && !are_stalls && !has_requests_in_flight(steps, step));
         if (step->follows_idle) {
             step[-1].end_ns = GT_MAX(GT_MIN(step[-1].end_ns, pause.start_ns), step[-1].start_ns);

@@ -145,7 +145,9 @@ static void find_whole(struct gt_finder *finder, uint32_t kind) {
             GT_PUSH(&series.steps, step);
     if (series.steps.count) {
         find_usual(&series);
-        set_warm_up_apart(&series, kind == GT_NONE);
+        const struct gt_process *process = finder->sequence.process;
+        if (!process->earlier || !gt_resumes_steps(process))
+            set_warm_up_apart(&series, kind == GT_NONE);
         set_ending_apart(&series);
     }
     GT_VEC_FREE(&series.steps);

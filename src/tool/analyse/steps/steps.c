@@ -212,7 +212,8 @@ static bool is_shorter(const struct gt_process *process, const struct gt_step *s
            gt_first_work(process, other->end_call) - gt_first_work(process, other->first_call);
 }
 
-// A run's recent part is cut out by the clock, so it may begin and end in mid-step.
+// A run's recent part is cut out by the clock, so it may begin and end in mid-step. One that
+// follows totals ends as the run does.
 static void drop_cut_steps(const struct gt_process *process, struct gt_steps *steps) {
     enum { EDGE_NS = 50000000 }; // for which a busy host may hold a thread back
     if (!process->is_recent || steps->count < 4 ||
@@ -220,11 +221,11 @@ static void drop_cut_steps(const struct gt_process *process, struct gt_steps *st
         return;
     const struct gt_step *first = steps->items, *last = GT_LAST(steps);
     int64_t pace_ns = first_call_ns(process, last) - first_call_ns(process, last - 2);
-    if (is_shorter(process, last, last - 1) &&
+    if (!process->earlier && is_shorter(process, last, last - 1) &&
         process->end_ns - first_call_ns(process, last) < GT_MAX(pace_ns, EDGE_NS))
         steps->count--;
     pace_ns = first_call_ns(process, first + 3) - first_call_ns(process, first + 1);
-    if (!first->first_call && steps->source != GT_STEPS_MARKS &&
+    if (!first->first_call && steps->source != GT_STEPS_MARKS && !gt_begins_at_step(process) &&
         is_shorter(process, first, first + 1) &&
         first_call_ns(process, first) - process->start_ns < GT_MAX(pace_ns, EDGE_NS))
         memmove(steps->items, first + 1, --steps->count * sizeof *first);
@@ -255,7 +256,7 @@ void gt_steps_find(const struct gt_trace *trace, const struct gt_process *proces
     if (!window)
         drop_cut_steps(process, steps);
     gt_sort_into_kinds(&finder);
-    if (drop_dry_runs(&finder)) {
+    if (!gt_resumes_steps(process) && drop_dry_runs(&finder)) {
         free_kinds(steps);
         gt_sort_into_kinds(&finder);
     }

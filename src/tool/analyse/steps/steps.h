@@ -16,6 +16,10 @@ enum gt_phase { GT_PHASE_UNKNOWN, GT_PHASE_PREFILL, GT_PHASE_DECODE };
 
 enum { GT_KIND_LIMIT = 48 };
 
+// With no other sign of a new request, only a pause as long as the first is idle. Setting a request
+// up takes no longer than the second.
+enum { GT_LONG_PAUSE_NS = 500000000, GT_SET_UP_NS = 20000000 };
+
 // Steps that do the same work at about the same size.
 struct gt_kind {
     char *name;  // unique in its process: "prefill", "decode grid=8"

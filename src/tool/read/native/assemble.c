@@ -62,7 +62,9 @@ static void begin_process(struct gt_sink *sink, const struct gt_process_info *in
     struct assembler *assembler = assembler_of(sink);
     struct gt_trace *trace = assembler->trace;
     struct gt_process *process = gt_trace_add_process(trace);
-    process->pid = gt_clamp_u32(info->pid);
+    process->pid = info->pid || !(info->flags & GT_RECORDING_RECENT)
+                       ? (int64_t)gt_clamp_u32(info->pid)
+                       : GT_UNKNOWN;
     if (info->rank_from_one)
         process->rank = gt_clamp_u32(info->rank_from_one - 1);
     process->host = gt_trace_text(trace, info->host);
@@ -74,6 +76,7 @@ static void begin_process(struct gt_sink *sink, const struct gt_process_info *in
     process->is_count_only = info->flags & GT_RECORDING_COUNT_ONLY;
     process->is_excerpt = info->flags & GT_RECORDING_EXCERPT;
     process->is_recent = info->flags & GT_RECORDING_RECENT;
+    process->goes_on = info->exit_reason == GT_EXIT_REASON_RUNNING;
     process->loss_causes = (uint32_t)info->flags >> GT_RECORDING_CAUSE_SHIFT;
     for (int loss = 0; loss < GT_LOSS_KIND_COUNT; loss++)
         process->losses[loss] = gt_clamp_amount(info->losses[loss]);

@@ -2,6 +2,7 @@
 
 #include "shared/base/hash.h"
 #include "tool/model/demand.h"
+#include "tool/read/native/totals.h"
 
 // The maps from ids to table entries store the index plus one, so that a new, zeroed slot is
 // absent.
@@ -256,6 +257,10 @@ void gt_definitions_take(struct gt_definitions *definitions, const struct gt_wid
         [GT_REC_CEILINGS] = take_ceilings,
         [GT_REC_MATMUL] = take_matmul,
         [GT_REC_PM_SAMPLE] = take_pm_sample,
+        [GT_REC_TOTALS] = gt_totals_take,
+        [GT_REC_WORK_TOTAL] = gt_totals_take,
+        [GT_REC_WAIT_TOTAL] = gt_totals_take,
+        [GT_REC_KIND_TOTAL] = gt_totals_take,
     };
     if (wide->type < GT_COUNT_OF(handlers) && handlers[wide->type])
         handlers[wide->type](definitions, wide);
@@ -305,6 +310,8 @@ static void default_identities(struct gt_process *process) {
 void gt_definitions_finish(struct gt_definitions *definitions) {
     complete_kernels(definitions);
     default_identities(definitions->process);
+    if (definitions->process->earlier)
+        gt_totals_find_kernels(definitions->process);
     GT_EACH (thread, &definitions->process->threads) {
         const uint64_t *name = gt_map_find(&definitions->thread_names, thread->tid);
         thread->name = name ? (gt_str)*name : 0;

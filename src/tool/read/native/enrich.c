@@ -212,6 +212,10 @@ struct gt_sink *gt_enricher_new(const char *folder, struct gt_sink *next) {
     return &enricher->sink;
 }
 
+void gt_enricher_redirect(struct gt_sink *sink, struct gt_sink *next) {
+    enricher_of(sink)->next = next;
+}
+
 void gt_enricher_free(struct gt_sink *sink) {
     gt_host_code_free(enricher_of(sink)->host_code);
     free(enricher_of(sink));

@@ -6,4 +6,5 @@
 
 // `folder` holds the side files, and may be NULL.
 struct gt_sink *gt_enricher_new(const char *folder, struct gt_sink *next);
+void gt_enricher_redirect(struct gt_sink *sink, struct gt_sink *next); // between processes
 void gt_enricher_free(struct gt_sink *sink);

@@ -35,6 +35,10 @@ int gt_folder_list(const char *folder, struct gt_folder_entries *entries, struct
             continue;
         struct gt_folder_entry found = {.path = gt_format("%s/%s", folder, file->d_name)};
         int descriptor = gt_raw_open(found.path, &found.error);
+        if (descriptor == -ENOENT) { // a live ring has just dropped it
+            free(found.path);
+            continue;
+        }
         if (descriptor >= 0) {
             gt_raw_read_header(descriptor, found.path, &found.info, &found.error);
             close(descriptor);
@@ -84,16 +88,18 @@ static enum gt_exit_reason exit_reason_of(const struct gt_folder_entries *entrie
 static void read_process(const struct gt_folder_entries *entries, struct gt_folder_entry *found,
                          const struct gt_run_info *run, struct gt_window window,
                          struct gt_sink *sink) {
-    int descriptor = found->error.message[0] ? -1 : gt_raw_open(found->path, &found->error);
+    int descriptor = found->error.message[0] ? -EIO : gt_raw_open(found->path, &found->error);
     if (descriptor >= 0) {
         enum gt_exit_reason exit_reason = exit_reason_of(entries, found, run);
         bool ended_with_run = exit_reason == GT_EXIT_REASON_INTERRUPTED ||
                               (found->info.pid == run->pid && !was_replaced(entries, found));
-        struct gt_raw_options options = {window, exit_reason, ended_with_run ? run->end_ns : 0};
+        struct gt_raw_options options = {.window = window,
+                                         .exit_reason = exit_reason,
+                                         .end_ns = ended_with_run ? run->end_ns : 0};
         gt_raw_read(descriptor, found->path, &options, sink, &found->error);
         close(descriptor);
     }
-    if (found->error.message[0])
+    if (found->error.message[0] && descriptor != -ENOENT)
         sink->note(sink, GT_NOTE_INCOMPLETE, found->error.message);
 }
 

@@ -8,15 +8,13 @@
 #include "tool/base/vec.h"
 #include "tool/read/native/enrich.h"
 #include "tool/read/native/segments.h"
+#include "tool/read/native/totals.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-// Other threads may add to a segment for a moment after the next has begun.
-#define HANDOVER_NS UINT64_C(1000000)
 
 enum { ATTEMPT_COUNT = 8 }; // at a ring that drops its segments as fast as they are listed
 
@@ -43,6 +41,7 @@ struct layout {
 struct raw_reader {
     int descriptor;
     struct gt_segments segments;
+    struct gt_totals_file totals;
     struct gt_sink *sink;
     struct layout layout;
     uint64_t done_bytes, due_bytes;
@@ -270,26 +269,53 @@ static void give_events(struct raw_reader *reader, struct chunks *events) {
     give_all(reader, events, SPANS);
 }
 
+static bool has_missed_some(const struct raw_reader *reader, uint64_t since_ns) {
+    const struct gt_segments *segments = &reader->segments;
+    return segments->has_gap &&
+           (!segments->list.count || segments->list.items->start_ns + GT_HANDOVER_NS > since_ns);
+}
+
 // Returns the time up to which the segments hold all events.
-static uint64_t find_segments(struct raw_reader *reader, const char *name, uint64_t since_ns) {
+static uint64_t find_segments(struct raw_reader *reader, const char *name,
+                              const struct gt_raw_options *options) {
+    bool wants_totals = !options->window.since_ns && !options->window.is_capture;
     for (int attempt = 1;; attempt++) {
         struct gt_process_info info = {0};
         uint64_t now_ns = gt_now_ns();
         read_header(reader->descriptor, name, &info, &reader->layout, NULL);
+        bool is_ring = info.flags & GT_RECORDING_RING;
+        if (wants_totals && is_ring)
+            gt_totals_file_load(name, &reader->totals);
         uint32_t count = reader->layout.segment_count;
-        gt_segments_find(name, count, since_ns, info.flags & GT_RECORDING_RING, &reader->segments);
+        uint64_t since_ns = GT_MAX(options->window.since_ns, reader->totals.run.until_ns);
+        gt_segments_find(name, options->last_segment ? options->last_segment : count, since_ns,
+                         is_ring, &reader->segments);
         read_header(reader->descriptor, name, &info, &reader->layout, NULL);
-        if (count == reader->layout.segment_count || attempt == ATTEMPT_COUNT)
+        // The launcher may have folded more since the totals were loaded.
+        bool is_stale = (count != reader->layout.segment_count && !options->last_segment) ||
+                        (wants_totals && is_ring && has_missed_some(reader, since_ns));
+        if (!is_stale || attempt == ATTEMPT_COUNT)
             return now_ns;
         gt_segments_free(&reader->segments);
+        free(reader->totals.data);
     }
 }
 
-static struct gt_window narrowed(struct gt_window window, const struct gt_segments *segments) {
-    if (!segments->has_gap)
-        return window;
-    uint64_t start_ns = segments->list.count ? segments->list.items->start_ns : INT64_MAX;
-    window.since_ns = GT_MAX(window.since_ns, GT_MIN(start_ns, INT64_MAX) + HANDOVER_NS);
+// No wider than what the segments hold, and beginning where the totals end.
+static struct gt_window choose_window(struct raw_reader *reader, const struct gt_process_info *info,
+                                      const struct gt_raw_options *options) {
+    struct gt_window window = options->window;
+    struct gt_rec_totals *totals = &reader->totals.run;
+    if (!reader->totals.data)
+        *totals = (struct gt_rec_totals){.start_ns = info->start_ns, .flags = GT_TOTALS_AT_STEP};
+    window.since_ns = GT_MAX(window.since_ns, GT_MIN(totals->until_ns, INT64_MAX));
+    if (has_missed_some(reader, window.since_ns)) {
+        const struct gt_segments *segments = &reader->segments;
+        uint64_t start_ns = segments->list.count ? segments->list.items->start_ns : INT64_MAX;
+        window.since_ns = GT_MIN(start_ns, INT64_MAX) + GT_HANDOVER_NS;
+        totals->flags = (totals->flags & ~(uint64_t)GT_TOTALS_AT_STEP) | GT_TOTALS_GAP;
+    }
+    window.follows_totals = reader->totals.data || options->is_for_totals;
     return window;
 }
 
@@ -303,8 +329,8 @@ int gt_raw_read(int descriptor, const char *name, const struct gt_raw_options *o
     memset(reader, 0, offsetof(struct raw_reader, known_count));
     reader->descriptor = descriptor;
     reader->has_ended = info.flags & GT_RECORDING_ENDED;
-    uint64_t found_ns = find_segments(reader, name, options->window.since_ns);
-    struct gt_window window = narrowed(options->window, &reader->segments);
+    uint64_t found_ns = find_segments(reader, name, options);
+    struct gt_window window = choose_window(reader, &info, options);
     bool is_cut = window.since_ns || window.until_ns;
     struct gt_sink *sink = reader->sink = is_cut ? gt_window_new(window, next) : next;
     reader->is_cut_short = reader->segments.has_gap && !reader->segments.is_ring;
@@ -326,6 +352,8 @@ int gt_raw_read(int descriptor, const char *name, const struct gt_raw_options *o
     sink->begin_process(sink, &info);
     give_all(reader, &definitions, STRINGS);
     give_all(reader, &definitions, DEFINITIONS);
+    if (window.follows_totals)
+        gt_totals_file_give(&reader->totals, sink);
     give_events(reader, &events);
     sink->end_process(sink);
     gt_progress_end();
@@ -335,6 +363,7 @@ int gt_raw_read(int descriptor, const char *name, const struct gt_raw_options *o
     if (is_cut)
         gt_window_free(sink);
     gt_segments_free(&reader->segments);
+    free(reader->totals.data);
     GT_VEC_FREE(&events.list);
     GT_VEC_FREE(&definitions.list);
     GT_VEC_FREE(&reader->data);

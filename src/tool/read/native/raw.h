@@ -14,6 +14,10 @@ bool gt_raw_process_is_running(const struct gt_process_info *info);
 
 struct gt_raw_options {
     struct gt_window window; // a ring's is no wider than what it still holds
+    // A reading from the run's start begins where the recording's totals end. With this it gets
+    // empty ones where there are none.
+    bool is_for_totals;
+    uint32_t last_segment; // later ones are not read; or 0
     // These apply only if the process ran no exit hook.
     enum gt_exit_reason exit_reason;
     uint64_t end_ns; // or 0

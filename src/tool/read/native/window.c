@@ -67,7 +67,8 @@ static void begin_process(struct gt_sink *sink, const struct gt_process_info *gi
 
 static void note_extent(struct cutter *cutter) {
     const struct gt_process_info *info = &cutter->info;
-    if (cutter->window.is_capture || (info->start_ns == cutter->run_start_ns && !cutter->is_empty))
+    if (cutter->window.is_capture || cutter->window.follows_totals ||
+        (info->start_ns == cutter->run_start_ns && !cutter->is_empty))
         return;
     struct gt_shown left_out = gt_show_duration((int64_t)(info->start_ns - cutter->run_start_ns));
     char *part =
@@ -149,6 +150,12 @@ static void end_wait(struct cutter *cutter, const struct gt_wide_record *wide) {
     *open = (struct gt_rec_wait){0};
 }
 
+static bool ends_inside(const struct cutter *cutter, const struct gt_wide_record *wide) {
+    GT_WIDE_AS(gt_rec_wait, wait, wide);
+    return wait.time_ns + wait.duration_ns > cutter->window.since_ns &&
+           wait.time_ns < cutter->window.until_ns;
+}
+
 static void note_call(struct cutter *cutter, const struct gt_wide_record *wide) {
     GT_WIDE_AS(gt_rec_call, call, wide);
     if (!call.correlation_id)
@@ -186,7 +193,7 @@ static bool sift(struct cutter *cutter, const struct gt_wide_record *wide) {
         return false;
     case GT_REC_WAIT:
         end_wait(cutter, wide);
-        return is_inside;
+        return cutter->window.follows_totals ? ends_inside(cutter, wide) : is_inside;
     case GT_REC_STEP:
         if (time_ns == cutter->window.until_ns) // it ends the window's last step
             give(cutter, GT_REC_STEP, (uint64_t[]){time_ns, true}, 2 * sizeof(uint64_t));

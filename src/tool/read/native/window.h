@@ -7,8 +7,9 @@
 // Times are on the host's clock. Zeroed, it is the whole run.
 struct gt_window {
     uint64_t since_ns, until_ns;
-    bool is_capture; // it was chosen by its steps, and is not just what is left of the run
-    uint64_t *marks; // the times of step marks to add
+    bool is_capture;     // it was chosen by its steps, and is not just what is left of the run
+    bool follows_totals; // they hold what came before it (gt_rec_totals)
+    uint64_t *marks;     // the times of step marks to add
     size_t mark_count;
 };
 

@@ -59,7 +59,8 @@ static void put_distribution(struct gt_json *json, const char *key,
 }
 
 static void put_step_list(struct gt_json *json, const struct gt_process_report *result) {
-    gt_json_bool(json, "list_is_whole", result->summary.count <= LISTED_STEP_LIMIT);
+    gt_json_bool(json, "list_is_whole",
+                 result->summary.count <= LISTED_STEP_LIMIT && !result->summary.dropped_count);
     gt_json_begin_array(json, "list");
     for (size_t i = result->first_step, listed = 0;
          i < result->end_step && listed < LISTED_STEP_LIMIT; i++) {
@@ -185,16 +186,22 @@ static void put_bound(struct gt_json *json, const struct gt_step_summary *summar
     gt_json_bool(json, "gpu_bound_exact", summary->is_bound_exact);
 }
 
+static void put_step_counts(struct gt_json *json, const struct gt_step_summary *summary) {
+    put_size(json, "count", summary->count + summary->dropped_count);
+    put_size(json, "steady_count", summary->steady_count + summary->dropped_steady_count);
+    put_size(json, "timed_count", summary->timed_count);
+    put_size(json, "dropped_count", summary->dropped_count);
+}
+
 static void put_kinds(struct gt_json *json, const struct gt_trace *trace,
                       const struct gt_process_report *result, bool in_full) {
     gt_json_begin_array(json, "kinds");
-    GT_EACH (kind, &result->kinds) {
+    const struct gt_kind_report *kind;
+    for (size_t i = 0; (kind = gt_kind_at(result, i)); i++) {
         gt_json_begin_object(json, NULL);
         gt_json_string(json, "name", kind->kind->name);
         gt_json_string(json, "phase", gt_phase_name(kind->kind->phase));
-        put_size(json, "count", kind->summary.count);
-        put_size(json, "steady_count", kind->summary.steady_count);
-        put_size(json, "timed_count", kind->summary.timed_count);
+        put_step_counts(json, &kind->summary);
         gt_json_int(json, "wall_ns", kind->wall_ns);
         gt_json_int(json, "gpu_ns", kind->gpu_ns);
         put_median(json, &kind->summary);
@@ -262,10 +269,8 @@ static void put_steps(struct gt_json *json, const struct gt_trace *trace,
                       const struct gt_process_report *result, bool in_full) {
     const struct gt_step_summary *summary = &result->summary;
     gt_json_begin_object(json, "steps");
-    put_size(json, "count", summary->count);
+    put_step_counts(json, summary);
     gt_json_string(json, "source", gt_step_source_name(result->steps.source));
-    put_size(json, "steady_count", summary->steady_count);
-    put_size(json, "timed_count", summary->timed_count);
     put_median(json, summary);
     gt_json_begin_object(json, "p95");
     gt_json_int(json, "wall_ns", gt_whole_ns(summary->wall_ns.p95));

@@ -97,6 +97,8 @@ static void append_rounds(char **line, const struct gt_process_report *result) {
 static void print_steps(FILE *out, const struct gt_report *report) {
     const struct gt_process_report *main = report->main;
     const struct gt_step_summary *summary = &main->summary;
+    size_t count = summary->count + summary->dropped_count;
+    size_t steady_count = summary->steady_count + summary->dropped_steady_count;
     char *line = NULL;
     if (main->steps.source == GT_STEPS_RUN)
         gt_append(&line, "none found: %s, so the %s counts as one",
@@ -109,19 +111,22 @@ static void print_steps(FILE *out, const struct gt_report *report) {
                   main->steps.items[main->end_step - 1].number,
                   gt_show_count((int64_t)main->steps.numbered_count).text);
     else
-        gt_append(&line, "%s", gt_show_count((int64_t)summary->count).text);
-    if (main->kinds.count > 1 && (report->focus || main->steps.source != GT_STEPS_MARKS))
+        gt_append(&line, "%s", gt_show_count((int64_t)count).text);
+    if (gt_kind_at(main, 1) && (report->focus || main->steps.source != GT_STEPS_MARKS))
         gt_append(&line, " of %s", report->focus ? report->focus : main->steps.loop_name);
-    if (summary->steady_count < summary->count)
-        gt_append(&line, " (%s steady)", gt_show_count((int64_t)summary->steady_count).text);
+    if (steady_count < count)
+        gt_append(&line, " (%s steady)", gt_show_count((int64_t)steady_count).text);
     if (main->steps.source == GT_STEPS_MARKS)
         gt_append(&line, ", marked by the program");
-    else if (main->steps.source == GT_STEPS_ROUNDS)
+    else if (main->steps.source == GT_STEPS_ROUNDS && !main->process->earlier)
         append_rounds(&line, main);
     else if (main->steps.source == GT_STEPS_WORK)
         gt_append(&line, main->steps.marker ? ", marked by the framework" : ", found in the work");
 
-    if (summary->apart_dispatches > 0 && main->kinds.count == 1)
+    if (summary->dropped_count)
+        gt_append(&line, "; the ring kept the last %s",
+                  gt_show_count((int64_t)summary->count).text);
+    if (summary->apart_dispatches > 0 && !gt_kind_at(main, 1))
         gt_append(&line, "; %s dispatch%s set apart", gt_show_count(summary->apart_dispatches).text,
                   summary->apart_dispatches == 1 ? "" : "es");
     gt_print_fact(out, "Steps", line);
@@ -276,7 +281,8 @@ static void add_process_row(struct gt_table *table, const struct gt_report *repo
                                                : process->program));
     gt_table_add(table, style, "%s", gt_show_count(result->counters[GT_DISPATCHES]).text);
     gt_table_add(table, style, "%s", gt_show_count(result->counters[GT_WAITS]).text);
-    gt_table_add(table, style, "%s", gt_show_count((int64_t)summary->count).text);
+    gt_table_add(table, style, "%s",
+                 gt_show_count((int64_t)(summary->count + summary->dropped_count)).text);
     gt_table_add(table, style, "%s", gt_show_time(summary->wall_ns.median).text);
     gt_table_add(table, style, "%s", gt_show_time(summary->busy_ns.median).text);
     gt_table_add(

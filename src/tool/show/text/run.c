@@ -25,18 +25,22 @@ static void print_kinds(FILE *out, const struct gt_report *report, size_t top) {
                                                {.title = "bound"}};
     struct gt_table table = GT_TABLE(columns);
     const struct gt_process_report *main = report->main;
-    size_t shown = 0,
-           most = top > GT_DEFAULT_TOP ? top : KINDS_SHOWN + (main->kinds.count == KINDS_SHOWN + 1);
-    GT_EACH (kind, &main->kinds) {
+    size_t count = main->kinds.count + main->dropped_kinds.count, shown = 0;
+    size_t most = top > GT_DEFAULT_TOP ? top : KINDS_SHOWN + (count == KINDS_SHOWN + 1);
+    for (size_t place = 0; place < count; place++) {
+        const struct gt_kind_report *kind = gt_kind_at(main, place);
         if (shown >= most && !kind->kind->is_in_focus)
             continue;
         shown++;
         const struct gt_step_summary *summary = &kind->summary;
         enum gt_style style = kind->kind->is_in_focus ? GT_BOLD : GT_PLAIN;
         const struct gt_shown cells[] = {
-            gt_show_count((int64_t)summary->count),  gt_show_duration(kind->wall_ns),
-            gt_show_duration(kind->gpu_ns),          gt_show_time(summary->wall_ns.median),
-            gt_show_time(summary->wall_ns.p99),      gt_show_count(summary->median[GT_DISPATCHES]),
+            gt_show_count((int64_t)(summary->count + summary->dropped_count)),
+            gt_show_duration(kind->wall_ns),
+            gt_show_duration(kind->gpu_ns),
+            gt_show_time(summary->wall_ns.median),
+            gt_show_time(summary->wall_ns.p99),
+            gt_show_count(summary->median[GT_DISPATCHES]),
             gt_show_count(summary->median[GT_WAITS])};
         gt_table_add(&table, style, "%s", kind->kind->name);
         for (size_t i = 0; i < GT_COUNT_OF(cells); i++)
@@ -45,9 +49,9 @@ static void print_kinds(FILE *out, const struct gt_report *report, size_t top) {
                      kind->verdict.bound ? gt_bound_name(kind->verdict.bound) : "-");
     }
     gt_table_flush(&table, out);
-    if (shown < main->kinds.count)
+    if (shown < count)
         gt_print_wrapped(out, GT_DIM, "  ", 2, "and %zu more kinds; --top %zu lists them",
-                         main->kinds.count - shown, GT_MAX(main->kinds.count, GT_DEFAULT_TOP + 1U));
+                         count - shown, GT_MAX(count, GT_DEFAULT_TOP + 1U));
 }
 
 void gt_print_run(FILE *out, const struct gt_report *report, size_t top) {
@@ -66,7 +70,7 @@ void gt_print_run(FILE *out, const struct gt_report *report, size_t top) {
         gt_append(&line, "; the steps hold only %s of the GPU's work",
                   gt_show_share(run->coverage).text);
     gt_print_fact(out, "Run", line);
-    if (report->main->kinds.count > 1)
+    if (gt_kind_at(report->main, 1))
         print_kinds(out, report, top);
     fputc('\n', out);
 }

@@ -1,0 +1,199 @@
+// Adds the steps that a ring has dropped to a report on those that it has kept.
+#include "tool/analyse/fingerprint.h"
+#include "tool/analyse/stages.h"
+#include "tool/analyse/totals.h"
+
+#include <string.h>
+
+// The same work at another size may run other kernels for half of its operations.
+static const double SAME_LOOP = 0.35;
+
+// The kinds of the kept steps.
+struct kept {
+    const struct gt_trace *trace;
+    size_t count;
+    struct gt_kind_look looks[GT_KIND_LIMIT];
+    struct gt_map fingerprints[GT_KIND_LIMIT];
+    bool is_numbered[GT_KIND_LIMIT], is_steady[GT_KIND_LIMIT];
+};
+
+static void look_at_kept(const struct gt_trace *trace, const struct gt_process_report *result,
+                         struct kept *kept) {
+    const struct gt_steps *steps = &result->steps;
+    *kept = (struct kept){.trace = trace, .count = steps->kinds.count};
+    for (size_t i = 0; i < kept->count; i++)
+        kept->looks[i] =
+            (struct gt_kind_look){steps->kinds.items[i].label, steps->kinds.items[i].phase, false,
+                                  &kept->fingerprints[i]};
+    bool is_seen[GT_KIND_LIMIT] = {0};
+    GT_EACH (step, steps) {
+        kept->is_numbered[step->kind] |= step->number != 0;
+        kept->is_steady[step->kind] |= step->is_steady;
+        if (is_seen[step->kind])
+            continue;
+        is_seen[step->kind] = true;
+        const struct gt_step *typical = gt_typical_step(steps, step);
+        kept->looks[step->kind].is_marked = typical->mark;
+        kept->fingerprints[step->kind] = gt_fingerprint_of(trace, result->process, typical);
+    }
+}
+
+static void free_kept(struct kept *kept) {
+    for (size_t i = 0; i < kept->count; i++)
+        gt_map_free(&kept->fingerprints[i]);
+}
+
+static bool has_kind_called(const struct gt_process_report *result, const char *name) {
+    GT_EACH (kind, &result->steps.kinds)
+        if (strcmp(kind->name, name) == 0)
+            return true;
+    GT_EACH (kind, &result->dropped_kinds)
+        if (strcmp(kind->kind->name, name) == 0)
+            return true;
+    return false;
+}
+
+static char *unique_name(const struct gt_process_report *result, const char *stem) {
+    char *name = gt_strdup(stem);
+    for (unsigned number = 2; has_kind_called(result, name); number++) {
+        free(name);
+        name = gt_format("%s (%u)", stem, number);
+    }
+    return name;
+}
+
+static void replace(char **text, char *with) {
+    free(*text);
+    *text = with;
+}
+
+void gt_recall_phases(const struct gt_trace *trace, struct gt_process_report *result) {
+    struct kept kept;
+    look_at_kept(trace, result, &kept);
+    GT_EACH (total, &result->process->earlier->kinds) {
+        struct gt_kind_look look = gt_look_of_total(trace, total);
+        uint32_t same = gt_find_same_kind(kept.looks, kept.count, look);
+        if (same == GT_NONE || !look.phase || look.is_marked || kept.looks[same].phase)
+            continue;
+        struct gt_kind *kind = &result->steps.kinds.items[same];
+        char *name = unique_name(result, gt_text_of(trace, (gt_str)total->sums.name));
+        if (strcmp(result->steps.loop_name, kind->name) == 0)
+            replace(&result->steps.loop_name, gt_strdup(name));
+        replace(&kind->name, name);
+        replace(&kind->label, gt_strdup(look.label));
+        kept.looks[same].phase = kind->phase = look.phase;
+        kept.looks[same].label = kind->label;
+    }
+    free_kept(&kept);
+}
+
+static int64_t given(uint64_t time_ns) {
+    return time_ns ? (int64_t)time_ns : GT_UNKNOWN;
+}
+
+// Where a summary has no whole step, its figures are of others, and give way.
+static void add_extremes(const struct gt_process *process, struct gt_step_summary *summary,
+                         const struct gt_rec_kind_total *sums) {
+    bool has_whole = summary->steady_count || summary->dropped_steady_count;
+    for (int counter = 0; sums->whole_count && counter < GT_COUNTER_COUNT; counter++) {
+        if (process->totals[counter] == GT_UNKNOWN)
+            continue;
+        if (!has_whole || (int64_t)sums->least[counter] < summary->least[counter])
+            summary->least[counter] = (int64_t)sums->least[counter];
+        if (!has_whole || (int64_t)sums->worst[counter] > summary->worst[counter]) {
+            summary->worst[counter] = (int64_t)sums->worst[counter];
+            summary->worst_step[counter] = 0;
+        }
+    }
+    summary->dropped_steady_count += sums->whole_count;
+}
+
+static struct gt_kind_report *add_dropped_kind(const struct gt_trace *trace,
+                                               struct gt_process_report *result,
+                                               const struct gt_kind_total *total) {
+    struct gt_kind_look look = gt_look_of_total(trace, total);
+    struct gt_kind *kind = gt_alloc(1, sizeof *kind);
+    *kind =
+        (struct gt_kind){.name = unique_name(result, gt_text_of(trace, (gt_str)total->sums.name)),
+                         .label = gt_strdup(look.label),
+                         .phase = look.phase};
+    struct gt_kind_report row = {.kind = kind, .wall_ns = GT_UNKNOWN, .gpu_ns = GT_UNKNOWN};
+    row.summary = gt_blank_summary();
+    gt_give_no_verdict(&row.verdict, "Only the totals of these steps were kept.");
+    GT_PUSH(&result->dropped_kinds, row);
+    return GT_LAST(&result->dropped_kinds);
+}
+
+// Whether a kind with no kept step is the kept loop's work at another size.
+static bool joins_loop(const struct kept *kept, const struct gt_kind_total *total) {
+    struct gt_kind_look look = gt_look_of_total(kept->trace, total);
+    bool has_loop = false, is_alike = false;
+    for (size_t i = 0; i < kept->count; i++) {
+        const struct gt_kind_look *other = &kept->looks[i];
+        has_loop |= kept->is_steady[i];
+        is_alike |= kept->is_steady[i] && other->is_marked == look.is_marked &&
+                    (strcmp(other->label, look.label) == 0 ||
+                     (!look.is_marked &&
+                      gt_kernel_similarity(other->fingerprint, look.fingerprint) >= SAME_LOOP));
+    }
+    return total->sums.flags & GT_KIND_IN_LOOP && (is_alike || !has_loop);
+}
+
+static void add_kind(const struct kept *kept, struct gt_analysis *analysis,
+                     const struct gt_kind_total *total) {
+    struct gt_process_report *result = analysis->result;
+    const struct gt_rec_kind_total *sums = &total->sums;
+    uint32_t same =
+        gt_find_same_kind(kept->looks, kept->count, gt_look_of_total(kept->trace, total));
+    struct gt_kind_report *row = NULL;
+    GT_EACH (kind, &result->kinds)
+        row = same != GT_NONE && kind->kind == &result->steps.kinds.items[same] ? kind : row;
+    bool is_steady = row ? kept->is_steady[same] : !analysis->has_focus && joins_loop(kept, total);
+    bool is_numbered = row ? kept->is_numbered[same]
+                           : is_steady || (!analysis->has_focus &&
+                                           result->process->earlier->run.flags & GT_TOTALS_MARKED);
+    row = row ? row : add_dropped_kind(kept->trace, result, total);
+    row->summary.dropped_count += sums->count;
+    row->wall_ns = gt_sum_known(row->wall_ns, given(sums->wall_ns));
+    row->gpu_ns = gt_sum_known(row->gpu_ns, given(sums->gpu_ns));
+    add_extremes(result->process, &row->summary, sums);
+    if (is_numbered)
+        result->summary.dropped_count += sums->count - GT_MIN(sums->unnumbered_count, sums->count);
+    if (is_steady)
+        add_extremes(result->process, &result->summary, sums);
+    if (is_steady && result->summary.apart_dispatches != GT_UNKNOWN)
+        result->summary.apart_dispatches -=
+            GT_MIN((int64_t)sums->whole_dispatches, result->summary.apart_dispatches);
+}
+
+static void add_time(struct gt_process_report *result) {
+    const struct gt_rec_totals *earlier = &result->process->earlier->run;
+    struct gt_run *run = &result->run;
+    if (run->wall_ns == GT_UNKNOWN)
+        return;
+    run->wall_ns =
+        gt_sum_ns(run->wall_ns, GT_MAX(result->process->start_ns - (int64_t)earlier->start_ns, 0));
+    run->start_up_ns = gt_sum_ns(run->start_up_ns, (int64_t)earlier->start_up_ns);
+    run->idle_ns = gt_sum_ns(run->idle_ns, (int64_t)earlier->idle_ns);
+    gt_book_other_time(result);
+}
+
+void gt_add_earlier_steps(const struct gt_trace *trace, struct gt_analysis *analysis) {
+    struct gt_process_report *result = analysis->result;
+    const struct gt_totals *earlier = result->process->earlier;
+    struct kept kept;
+    look_at_kept(trace, result, &kept);
+    GT_EACH (work, &earlier->works)
+        if (work->sums.kind == GT_WORK_KERNEL && result->summary.apart_dispatches != GT_UNKNOWN)
+            result->summary.apart_dispatches =
+                gt_sum_ns(result->summary.apart_dispatches, (int64_t)work->sums.count);
+    if (result->steps.source != GT_STEPS_MARKS || earlier->run.flags & GT_TOTALS_MARKED)
+        GT_EACH (total, &earlier->kinds)
+            add_kind(&kept, analysis, total);
+    free_kept(&kept);
+    GT_SORT(&result->kinds, gt_order_kinds);
+    GT_SORT(&result->dropped_kinds, gt_order_kinds);
+    result->steps.round_count += earlier->run.round_count;
+    result->busy_ns = gt_sum_known(result->busy_ns, given(earlier->run.busy_ns));
+    add_time(result);
+}

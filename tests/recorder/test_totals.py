@@ -1,0 +1,182 @@
+"""What a ring drops is first folded into totals, so counts and sums cover the whole run."""
+
+import contextlib
+import json
+import os
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import GPUTALLY, gputally, program, report
+
+MIB = 1 << 20
+LAYERS = "repeat 50 [ launch a launch b ]"
+STEP = f"{LAYERS} launch head sync"
+REQUEST = f"submit prefill 4000 wait repeat 20 [ {STEP} ]"
+# Each takes more than the ring holds, and less than the backlog that a slow launcher gets.
+SCRIPTS = {
+    "rounds": f"launch load sync repeat 1800 [ {STEP} ]",
+    "waits in layers": "repeat 500 [ repeat 16 [ repeat 9 [ launch q launch k ] launch v wait ]"
+    " launch head sync ]",
+    "requests": f"repeat 60 [ {REQUEST} ]",
+    "marks": f"repeat 360 [ step_named draft {STEP} repeat 4 [ step_named check {LAYERS} wait ] ]",
+    "marks and no wait": f"repeat 1800 [ step {LAYERS} ] sync",
+    "a kind that ends early": f"repeat 300 [ step_named warm repeat 99 [ launch w ] sync ]"
+    f" repeat 1500 [ step_named serve {STEP} ]",
+    "an odd step": f"repeat 100 [ {STEP} ] launch extra {STEP} repeat 1700 [ {STEP} ]",
+}
+
+
+def stat(script, *options):
+    gputally("stat", "--json", "s.json", *options, "--", program("scripted"), *shlex.split(script))
+    return json.loads(Path("s.json").read_text())
+
+
+def record(script, *options):
+    gputally("record", *options, "-o", "t", "--", program("scripted"), *shlex.split(script))
+    return report("t")
+
+
+def counts(summary):
+    steps = summary["steps"]
+    return {
+        "counters": summary["counters"],
+        "steps": (steps["count"], steps["worst"], steps["round_count"]),
+        "kinds": sorted((kind["name"], kind["count"]) for kind in steps["kinds"]),
+        "kernels": {kernel["name"]: kernel["count"] for kernel in summary["kernels"]},
+        "waits": {
+            (wait["name"], wait["caller"], wait["line"]): (wait["count"], wait["stalled_count"])
+            for wait in summary["waits"]
+        },
+    }
+
+
+@pytest.mark.parametrize("script", SCRIPTS.values(), ids=SCRIPTS)
+def test_a_ring_counts_what_a_whole_recording_does(script):
+    whole, ring = stat(script), stat(script, "--keep", "1M")
+    assert ring["steps"]["dropped_count"] > 0 == whole["steps"]["dropped_count"]
+    assert counts(ring) == counts(whole)
+    assert ring["complete"] and not ring["steps"]["list_is_whole"]
+    run = ring["run"]
+    steps_ns = sum(kind["wall_ns"] for kind in ring["steps"]["kinds"])
+    assert run["start_up_ns"] + steps_ns + run["idle_ns"] + run["other_ns"] == run["total_ns"]
+
+
+def test_gpu_times_are_summed_and_the_trace_keeps_the_totals():
+    script = f"repeat 700 [ {STEP} ]"
+    whole, ring = record(script), record(script, "--keep", "1M")
+    assert ring["steps"]["dropped_count"] and counts(ring) == counts(whole)
+    assert ring["gpu"]["timed_dispatches"] == 70_700
+    assert ring["gpu"]["kernel_ns"] == whole["gpu"]["kernel_ns"]
+    assert sum(kernel["share"] for kernel in ring["kernels"]) == pytest.approx(1, abs=1e-3)
+    assert "700" in gputally("report", "t").stdout.split("Steps")[1].splitlines()[0]
+    chosen = json.loads(gputally("report", "t", "--json", "--steps", "1-2").stdout)
+    assert sum(kernel["count"] for kernel in chosen["kernels"]) == 202
+
+
+def test_idle_time_that_was_dropped_stays_idle():
+    ring = stat(f"repeat 50 [ {STEP} ] sleep_us 700000 repeat 1700 [ {STEP} ]", "--keep", "1M")
+    assert ring["run"]["idle_ns"] >= 690e6 and ring["steps"]["count"] == 1750
+
+
+def test_names_without_end_share_a_row():
+    ring = stat("repeat 12000 [ step_unique launch a sync ]", "--keep", "1M")
+    kinds = ring["steps"]["kinds"]
+    assert ring["steps"]["count"] == sum(kind["count"] for kind in kinds) == 12000
+    assert ring["steps"]["dropped_count"] and len(kinds) <= 64 + 48
+
+
+@pytest.mark.parametrize(
+    ("budget", "status", "message"),
+    [
+        ("[step]\ndispatches = 101", 1, "a dropped step"),
+        ("[step]\ndispatches = 102", 0, "its counters were checked on all"),
+        ("[kernel extra]\ntotal = 0", 1, "over by 1"),
+        ("[kernel head]\ntotal = 1801", 0, ""),
+    ],
+)
+def test_check_judges_what_was_dropped(budget, status, message):
+    record(SCRIPTS["an odd step"], "--on-demand", "--keep", "1M")
+    Path("budget.ini").write_text(f"{budget}\n")
+    done = gputally("check", "budget.ini", "t", status=status)
+    assert message in " ".join(done.stdout.split())
+
+
+@contextlib.contextmanager
+def paused(script):
+    """Runs a script under a ring of 1M. Gives the launcher, once the script has said a line."""
+    command = [GPUTALLY, "record", "--on-demand", "--keep", "1M", "-o", "t", "--"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*command, program("scripted"), *script.split()], **pipes) as launcher:
+        launcher.stdout.readline()
+        yield launcher
+
+
+def go_on(launcher):
+    launcher.stdin.write(b"\n")
+    launcher.stdin.flush()
+    return launcher.stdout.readline()
+
+
+def folder_bytes():
+    total = 0
+    for path in Path().glob("t.unfinished-*/*.gtraw*"):
+        with contextlib.suppress(FileNotFoundError):
+            file = path.stat()
+            total += min(file.st_size, file.st_blocks * 512)
+    return total
+
+
+def await_folding():
+    deadline = time.monotonic() + 120
+    while folder_bytes() > MIB:
+        assert time.monotonic() < deadline, "the ring stays over its size"
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("ending", ["", "_exit"])
+def test_a_server_that_forks_for_each_request_stays_within_its_size(ending):
+    batch = f"repeat 100 [ fork [ repeat 3 [ launch a launch b sync ] {ending} ] ] say done read"
+    with paused(f"launch a sync repeat 3 [ {batch} ]") as launcher:
+        for _ in range(3):
+            await_folding()
+            go_on(launcher)
+    summary = report("t")
+    assert summary["complete"] and len(summary["processes"]) < 100
+    assert counts(summary)["kernels"] == {"a": 901, "b": 900}
+    assert sum(wait["count"] for wait in summary["waits"]) == summary["counters"]["syncs"] == 901
+    assert f"{302 - len(summary['processes'])} ended processes" in str(summary["warnings"])
+
+
+def test_the_totals_survive_the_launcher_and_the_program_then_turns_the_ring_itself():
+    part = f"repeat 1800 [ {STEP} ] say done read"
+    with paused(f"{part} {part}") as launcher:
+        await_folding()
+        launcher.kill()
+        launcher.wait()
+        assert report("t", status=3)["steps"]["count"] == 1800
+        go_on(launcher)
+        assert folder_bytes() <= MIB
+        summary = report("t", status=3)
+    assert summary["counters"]["syncs"] == 3600 > summary["steps"]["count"]
+    assert "before they were counted" in str(summary["warnings"])
+
+
+def test_a_launcher_that_falls_behind_does_not_hold_the_program_or_fill_the_disk():
+    with paused(f"launch a say ready read repeat 6000 [ {STEP} ] say done read") as launcher:
+        children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children")
+        if not children.exists():
+            pytest.skip("needs /proc to list children")
+        pids = map(int, children.read_text().split())
+        (folder,) = (pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "gputally\n")
+        os.kill(folder, signal.SIGSTOP)
+        try:
+            assert go_on(launcher) == b"done\n" and folder_bytes() <= 9 * MIB
+        finally:
+            os.kill(folder, signal.SIGCONT)
+    summary = report("t")
+    assert summary["counters"]["syncs"] == 6000 > summary["steps"]["count"]
+    assert "before they were counted" in str(summary["warnings"])
