@@ -35,7 +35,7 @@ static void emit_begin(uint64_t id, const char *name) {
     if (!gt_wants(GT_WANT_RECORDS))
         return;
     struct gt_writer *writer = gt_writer_get();
-    struct gt_rec_range range = {.id = id, .name = gt_transient_string(name)};
+    struct gt_rec_range range = {.id = id, .name = gt_event_name(name, SIZE_MAX)};
     range.time_ns = gt_writer_now_ns(writer);
     gt_writer_append(writer, GT_REC_RANGE_BEGIN, &range,
                      GT_FIELDS_THROUGH(struct gt_rec_range, name));

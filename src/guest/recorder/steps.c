@@ -167,7 +167,7 @@ void gt_mark_step(const char *name, size_t length) {
     struct gt_rec_step step = {.time_ns = begin_step()};
     // The step may have begun a new file, and a transient id is sure to hold only in the current.
     if (length && gt_wants(GT_WANT_RECORDS))
-        step.name = gt_transient_prefix(name, length);
+        step.name = gt_event_name(name, length);
     emit_mark(step);
 }
 
