@@ -69,61 +69,94 @@ static struct gt_process *read_process(struct gt_fold *fold, struct gt_trace *tr
     return trace->processes.count > count ? *GT_LAST(&trace->processes) : NULL;
 }
 
-// With `until_ns` unknown, all of the process.
-static struct gt_totals sum_up(struct gt_trace *trace, const struct gt_process *process,
-                               int64_t until_ns) {
-    struct gt_steps steps;
-    gt_steps_find(trace, process, NULL, &steps);
-    struct gt_cut cut = {process->end_ns + 1, steps.source == GT_STEPS_RUN ? 0 : steps.count,
-                         false};
-    if (until_ns != GT_UNKNOWN)
-        cut =
-            gt_cut_from(process, &steps, GT_MAX(until_ns, (int64_t)process->earlier->run.until_ns));
-    struct gt_totals totals = gt_totals_up_to(trace, process, &steps, cut);
-    gt_steps_free(&steps);
-    return totals;
-}
+// Some due segments of one process, and how far to read for them.
+struct batch {
+    const struct gt_ring_file *last_due;
+    struct gt_raw_options options;
+    bool has_plenty; // of later segments, so that all which is read may be folded
+};
 
-// Folds a batch of one process's segments, from `first` on. Returns how many, or a negative errno.
-static int fold_segments(struct gt_fold *fold, struct gt_ring_file *first) {
-    const struct gt_ring_survey *survey = &fold->survey;
-    const struct gt_ring_file *last_due = first;
-    struct gt_raw_options options = {.is_for_totals = true, .exit_reason = GT_EXIT_REASON_RUNNING};
-    uint64_t due_bytes = 0, ahead_bytes = 0;
-    for (const struct gt_ring_file *file = first;
-         file < survey->items + survey->count && ahead_bytes < LOOKAHEAD_BYTES; file++) {
+static struct batch choose_batch(const struct gt_ring_survey *survey,
+                                 const struct gt_ring_file *first) {
+    struct batch batch = {
+        first, {.is_for_totals = true, .exit_reason = GT_EXIT_REASON_RUNNING}, false};
+    uint64_t due_bytes = 0, ahead_bytes = 0, later_bytes = 0;
+    for (const struct gt_ring_file *file = first; file < survey->items + survey->count; file++) {
         if (!are_siblings(file, first))
             continue;
+        if (ahead_bytes >= LOOKAHEAD_BYTES) {
+            later_bytes += file->size_bytes;
+            continue;
+        }
         if (file < survey->items + survey->due_count && !file->is_last && due_bytes < BATCH_BYTES) {
-            last_due = file;
+            batch.last_due = file;
             due_bytes += file->size_bytes;
         } else {
             ahead_bytes += file->size_bytes;
         }
-        options.last_segment = file->is_last ? 0 : file->parsed.number;
-        options.window.until_ns = file->is_last ? 0 : file->end_ns;
+        batch.options.last_segment = file->is_last ? 0 : file->parsed.number;
+        batch.options.window.until_ns = file->is_last ? 0 : file->end_ns;
     }
-    char *recording = recording_of(fold, first);
+    batch.has_plenty = later_bytes >= 2 * ahead_bytes;
+    return batch;
+}
+
+static int fold_batch(struct gt_fold *fold, const char *recording, const struct batch *batch) {
+    enum { DOUBTFUL_STEP_COUNT = 4 }; // at a reading's end
+    struct gt_totals_file file;
+    gt_totals_file_load(recording, &file);
+    free(file.data);
+    int64_t until_ns = (int64_t)(batch->last_due->end_ns + GT_HANDOVER_NS);
+    if (file.run.until_ns >= (uint64_t)until_ns)
+        return 0;
     struct gt_trace *trace = gt_trace_new();
     struct gt_process *process =
-        read_process(fold, trace, recording, options, &(struct gt_process_info){0});
+        read_process(fold, trace, recording, batch->options, &(struct gt_process_info){0});
     int result = 0;
     if (process) {
+        struct gt_steps steps;
+        gt_steps_find(trace, process, NULL, &steps);
+        // What is left unfolded is read again. Timed work waits for its times.
+        for (size_t i = 0; batch->has_plenty && i + DOUBTFUL_STEP_COUNT <= steps.count; i++) {
+            const struct gt_step *step = &steps.items[i];
+            until_ns = GT_MAX(until_ns, step->start_ns);
+            if (gt_step_awaits_times(process, step))
+                break;
+        }
         struct gt_totals totals =
-            sum_up(trace, process, (int64_t)(last_due->end_ns + GT_HANDOVER_NS));
+            gt_totals_up_to(trace, process, &steps, gt_cut_from(process, &steps, until_ns));
         result = gt_totals_file_save(recording, trace, &totals);
         gt_totals_free(&totals);
+        gt_steps_free(&steps);
     }
+    gt_trace_free(trace);
+    return result;
+}
+
+// Folds and drops a batch, from `first` on. Returns its count, or a negative errno.
+static int fold_segments(struct gt_fold *fold, struct gt_ring_file *first) {
+    struct batch batch = choose_batch(&fold->survey, first);
     struct gt_ring_file model = *first;
-    for (struct gt_ring_file *file = first; result >= 0 && file <= last_due; file++) {
+    char *recording = recording_of(fold, first);
+    int result = fold_batch(fold, recording, &batch);
+    for (struct gt_ring_file *file = first; result >= 0 && file <= batch.last_due; file++) {
         if (are_siblings(file, &model)) {
             drop(fold, file);
             result++;
         }
     }
-    gt_trace_free(trace);
     free(recording);
     return result;
+}
+
+static struct gt_totals totals_of_all(struct gt_trace *trace, const struct gt_process *process) {
+    struct gt_steps steps;
+    gt_steps_find(trace, process, NULL, &steps);
+    struct gt_cut cut = {process->end_ns + 1, steps.source == GT_STEPS_RUN ? 0 : steps.count,
+                         false};
+    struct gt_totals totals = gt_totals_up_to(trace, process, &steps, cut);
+    gt_steps_free(&steps);
+    return totals;
 }
 
 // In another pid namespace a live process can look ended. It still holds its file's lock.
@@ -151,9 +184,9 @@ static void absorb(struct gt_fold *fold, struct ended *ended, const char *record
     struct gt_raw_options options = {.is_for_totals = true, .exit_reason = GT_EXIT_REASON_EXITED};
     struct gt_process *process = read_process(fold, ended->trace, recording, options, &info);
     struct gt_recording_header *header = &ended->header;
-    if (!process) {
+    if (!process)
         return;
-    } else if (!header->start_ns) {
+    if (!header->start_ns) {
         header->start_ns = info.start_ns;
         header->start_unix_ns = info.start_unix_ns;
         memcpy(header->host, info.host, sizeof header->host);
@@ -167,7 +200,7 @@ static void absorb(struct gt_fold *fold, struct ended *ended, const char *record
         header->counters[i] += info.counters[i];
         header->losses[i] += info.losses[i];
     }
-    struct gt_totals totals = sum_up(ended->trace, process, GT_UNKNOWN);
+    struct gt_totals totals = totals_of_all(ended->trace, process);
     totals.run.process_count = GT_MAX(totals.run.process_count, 1U);
     gt_totals_add(ended->trace, &ended->totals, &totals);
     gt_totals_free(&totals);

@@ -81,20 +81,11 @@ static bool is_new(const struct gt_live *live, const struct gt_process *process,
     return (first + end) / 2 >= gt_first_work(process, call);
 }
 
-static bool awaits_times(const struct gt_process *process, const struct gt_step *step) {
-    GT_EACH (capture, &process->captures)
-        if (!step->is_timed && step->first_call < step->end_call &&
-            capture->start_ns <= process->calls.items[step->first_call].start_ns &&
-            (capture->end_ns == GT_UNKNOWN || step->end_ns <= capture->end_ns))
-            return true;
-    return false;
-}
-
 // The last step may be only a beginning. The finder can tell where it has others of its kind.
 static bool is_settled(const struct gt_live *live, const struct gt_process_report *result,
                        const struct gt_step *step) {
     bool is_last = step == GT_LAST(&result->steps);
-    bool is_doubtful = awaits_times(result->process, step) ||
+    bool is_doubtful = gt_step_awaits_times(result->process, step) ||
                        (is_last && result->steps.kinds.items[step->kind].count == 1);
     int64_t end_ns = is_last ? GT_MAX(step->finish_ns, live->changed_ns) : step->finish_ns;
     return (!is_last || step->is_whole) &&

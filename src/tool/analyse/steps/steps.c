@@ -36,6 +36,15 @@ void gt_step_count(const struct gt_process *process, const struct gt_step *step,
             counters[counter] = GT_UNKNOWN;
 }
 
+bool gt_step_awaits_times(const struct gt_process *process, const struct gt_step *step) {
+    GT_EACH (capture, &process->captures)
+        if (!step->is_timed && step->first_call < step->end_call &&
+            capture->start_ns <= process->calls.items[step->first_call].start_ns &&
+            (capture->end_ns == GT_UNKNOWN || step->end_ns <= capture->end_ns))
+            return true;
+    return false;
+}
+
 const struct gt_step *gt_step_holding(const struct gt_steps *steps, size_t call) {
     size_t low = 0;
     for (size_t high = steps->count; low < high;) {

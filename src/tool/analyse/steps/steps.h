@@ -101,6 +101,9 @@ static inline bool gt_is_warm_up(const struct gt_steps *steps, const struct gt_s
     return !step->is_whole && step != GT_LAST(steps);
 }
 
+// Whether it was issued while timing was on, and its times have not come.
+bool gt_step_awaits_times(const struct gt_process *process, const struct gt_step *step);
+
 // The step that holds a call, or NULL.
 const struct gt_step *gt_step_holding(const struct gt_steps *steps, size_t call);
 
