@@ -120,6 +120,16 @@ def test_it_counts_the_steps_that_the_report_does(launcher, step, dispatches, co
     assert summary["steps"]["median"]["dispatches"] == dispatches
 
 
+@pytest.mark.parametrize(("rest_of_step", "count"), [("", 4), ("launch head sync", 1)])
+def test_slow_steps_are_told_from_their_layers_wherever_the_capture_begins(rest_of_step, count):
+    before = f"repeat 80 [ {LAYERS} ] {LAYERS.removesuffix(rest_of_step) if rest_of_step else ''}"
+    script = f"{before} say ready read {rest_of_step} repeat 1000 [ {LAYERS} sleep_us 40000 ]"
+    with serving(script) as server, asking(server, "--steps", count, after="ready") as asker:
+        assert asker.wait(60) == 0
+    steps = report("t")["steps"]
+    assert (steps["count"], steps["median"]["dispatches"]) == (count, 19)
+
+
 REQUEST = "submit prefill 40 sync repeat 12 [ launch a launch b sync sleep_us 2000 ]"
 
 

@@ -10,6 +10,9 @@
 enum { SLOT_COUNT = 256, PERIOD_MAX_COUNT = 512 };
 enum { SIMILAR_MIN_COUNT = 4 }; // unequal gaps are often near each other by chance
 
+// After one odd step, a loop takes four periods to be steady again.
+enum { MEMORY_PERIOD_COUNT = 5 };
+
 // Relaxed: where two threads end rounds at once, the guess is only worse.
 static struct slot {
     _Atomic uint64_t key, round, gap;
@@ -22,7 +25,7 @@ static _Atomic uint64_t period, period_round;
 
 uint64_t gt_period_round_count(uint64_t round) {
     uint64_t count = LOAD(period);
-    return count && round - LOAD(period_round) <= 2 * count ? count : 1;
+    return count && round - LOAD(period_round) <= MEMORY_PERIOD_COUNT * count ? count : 1;
 }
 
 static void note(uint64_t round, uint64_t key) {

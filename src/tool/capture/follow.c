@@ -11,7 +11,7 @@ enum {
     NEIGHBOUR_COUNT = 10, // on either side of a slow step
     RECENT_STEP_COUNT = 128,
     SETTLED_WAIT_COUNT = 512,
-    LOOP_MIN_COUNT = 3, // of iterations that tell a step from a layer
+    LOOP_MIN_COUNT = 4, // of iterations that the finder needs to tell a step from a layer
     REST_FACTOR = 3,    // after a reading, so as to leave the processor to the program
 };
 
@@ -34,8 +34,9 @@ const char *gt_follower_source(const struct gt_follower *follower) {
                                                               : follower->part_path;
 }
 
-static bool has_enough_steps(const struct gt_follower *follower,
-                             const struct gt_capture_part *part) {
+// `round_count` is from before the part was read, since the program runs on meanwhile.
+static bool has_enough_steps(const struct gt_follower *follower, const struct gt_capture_part *part,
+                             uint64_t round_count) {
     const struct gt_step *last = gt_capture_part_step(part, follower->request->step_count);
     if (!last || part->steps.source == GT_STEPS_MARKS) // the program counts those itself
         return false;
@@ -45,11 +46,11 @@ static bool has_enough_steps(const struct gt_follower *follower,
     const struct gt_control *control = control_of(follower);
     bool knows_period = follower->program->header->counters[GT_WAIT_POINTS] >= SETTLED_WAIT_COUNT ||
                         gt_now_ns() - control->start_ns > SETTLED_NS;
-    if (!control->steps_done) // it has not waited yet, and perhaps never does
+    if (!round_count) // it has not waited yet, and perhaps never does
         return gt_now_ns() - control->start_ns > SETTLED_NS &&
                part->steps.numbered_count > follower->request->step_count + LOOP_MIN_COUNT;
     return knows_period && last != GT_LAST(&part->steps) &&
-           control->steps_done >= LOOP_MIN_COUNT * control->round_period;
+           round_count >= LOOP_MIN_COUNT * control->round_period;
 }
 
 static const struct gt_step *slow_step_of(const struct gt_follower *follower,
@@ -105,12 +106,13 @@ void gt_follower_look(struct gt_follower *follower) {
     follower->read_dispatches = dispatches;
     follower->was_read_idle = is_idle(follower);
     follower->window.since_ns = GT_MAX(follower->window.since_ns, control_of(follower)->start_ns);
+    uint64_t round_count = control_of(follower)->steps_done;
     struct gt_capture_part part;
     gt_capture_part_read(live_source(follower), follower->window, NULL, &part);
     bool awaits_slow = follower->request->kind == GT_REQUEST_SLOW;
     if (part.process)
-        follower->has_enough =
-            awaits_slow ? has_slow_step(follower, &part) : has_enough_steps(follower, &part);
+        follower->has_enough = awaits_slow ? has_slow_step(follower, &part)
+                                           : has_enough_steps(follower, &part, round_count);
     gt_capture_part_free(&part);
     uint64_t end_ns = gt_now_ns();
     follower->next_read_ns =
@@ -148,6 +150,10 @@ static struct step_range choose(const struct gt_follower *follower,
 static void mark_steps(struct gt_window *window, const struct gt_capture_part *part,
                        struct step_range range) {
     const struct gt_step *first = range.first ? range.first : part->steps.items;
+    // The capture may have begun in mid-step.
+    while (first < range.last && !first->number &&
+           part->steps.kinds.items[first->kind].phase != GT_PHASE_PREFILL)
+        first++;
     uint64_t *marks = gt_alloc((size_t)(range.last - first) + 1, sizeof *marks);
     for (const struct gt_step *step = first; step <= range.last; step++)
         marks[window->mark_count++] = gt_capture_part_since_ns(part, step);
