@@ -50,8 +50,8 @@ static int run_steps(const struct gt_vk *vk, const struct gt_vk_pipeline *pipeli
     for (int step = 0; step < STEP_COUNT && !status; step++) {
         uint64_t start_ns = gt_now_ns();
         status = gt_vk_run(vk, commands, error);
-        // The first step compiles, and sets no pace.
-        long pause_ns = step ? (long)(pause * (double)(gt_now_ns() - start_ns)) : 0;
+        // Beside steps with no pause, the long pauses of a busy machine would read as idle time.
+        long pause_ns = (long)(pause * (double)(gt_now_ns() - start_ns));
         nanosleep(&(struct timespec){pause_ns / 1000000000, pause_ns % 1000000000}, NULL);
     }
     return status;

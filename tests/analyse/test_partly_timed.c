@@ -88,6 +88,21 @@ static void a_step_behind_a_longer_one(void **state) {
     assert_timed_step_is_all_work("-(^abc<)4^(xy)20<+^abc<-(^abc<)8|", 3);
 }
 
+// As after `capture --when-slow`: of 100 steps 10 are timed, and one of those holds the only stall.
+static void a_timed_stall_does_not_stand_for_the_untimed_steps(void **state) {
+    (void)state;
+    struct pace pace = {.kernel_ns = 100000, .think_ns = 20000000};
+    struct gt_report *whole = report_of("(^abc|)55^.abc|(^abc|)44", pace);
+    struct gt_report *part = report_of("-(^abc|)50+(^abc|)5^.abc|(^abc|)4-(^abc|)40", pace);
+    const struct gt_verdict *expected = &whole->main->run.verdict,
+                            *found = &part->main->run.verdict;
+    assert_true(part->main->run.is_scaled);
+    assert_near("the run", (double)found->wall_ns, (double)expected->wall_ns, 2e6);
+    assert_int_equal(found->bound, expected->bound);
+    free_report(whole);
+    free_report(part);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_that_is_a_step_ahead),
@@ -95,6 +110,7 @@ int main(void) {
         cmocka_unit_test(a_loop_that_waits_for_each_step),
         cmocka_unit_test(a_step_that_waits_for_several),
         cmocka_unit_test(a_step_behind_a_longer_one),
+        cmocka_unit_test(a_timed_stall_does_not_stand_for_the_untimed_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -183,6 +183,20 @@ def test_a_hang_names_the_wait_and_the_work():
     assert len(summary["unfinished"]["waits"]) == 1
 
 
+def test_kinds_whose_long_names_differ_at_the_end_can_be_told_apart():
+    first, second = (f"step_named {'pipeline_' * 8}{end} launch a sync" for end in ("ff", "ee"))
+    text = gputally("report", record(*script(f"repeat 5 [ {first} {second} ]"))).stdout
+    rows = text.split("kind of step")[1].splitlines()[1:3]
+    assert sorted(row.split()[0][-3:] for row in rows) == ["_ee", "_ff"]
+
+
+def test_a_run_with_times_of_whole_steps_is_not_said_to_have_none():
+    trace = record(vulkan_demo(), "--tokens", "12", "--layers", "1", flags=["--on-demand"])
+    text = " ".join(gputally("report", trace).stdout.split())
+    assert "GPU time is" in text and "Only whole steps were timed" in text
+    assert "no GPU times" not in text
+
+
 def test_a_killed_run_is_reported_with_status_3():
     trace = record(*script("repeat 4 [ launch a sync ] kill"), status=137)
     text = gputally("report", trace, status=3).stdout
@@ -219,7 +233,7 @@ def test_a_captured_step_is_of_the_kind_of_its_untimed_neighbours(flags, timed):
     summary = report(record(vulkan_demo(), "--tokens", "12", "--layers", "1", flags=flags))
     steps = summary["steps"]["list"]
     assert [step["first_round"] for step in steps if step["timed"] and step["steady"]] == timed
-    kinds = [step["kind"] for step in steps if step["steady"]]
+    kinds = [step["kind"] for step in steps[-12:]]  # after a stall the first of them is not steady
     assert kinds == kinds[:1] * 12
     assert summary["verdict"]["bound"] is not None
 

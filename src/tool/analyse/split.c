@@ -1,5 +1,7 @@
 #include "tool/analyse/split.h"
 
+#include <math.h>
+
 #include "tool/base/sort.h"
 
 void gt_sweep_init(struct gt_sweep *sweep, const struct gt_trace *trace,
@@ -295,6 +297,24 @@ void gt_split_add(struct gt_split *sum, const struct gt_split *split) {
     add_map(&sum->driver_ns, &split->driver_ns);
     add_map(&sum->host_ns, &split->host_ns);
     add_map(&sum->code_ns, &split->code_ns);
+}
+
+static void scale_map(struct gt_map *map, double factor) {
+    for (size_t i = 0; map->count && i < map->capacity; i++)
+        if (map->slots[i].used)
+            map->slots[i].value = (uint64_t)llround((double)map->slots[i].value * factor);
+}
+
+void gt_split_scale(struct gt_split *split, double factor) {
+    split->wall_ns = 0;
+    for (int part = 0; part < GT_PART_COUNT; part++)
+        split->wall_ns += split->parts_ns[part] = llround((double)split->parts_ns[part] * factor);
+    split->stalled_ns = llround((double)split->stalled_ns * factor);
+    split->short_idle_ns = llround((double)split->short_idle_ns * factor);
+    struct gt_map *maps[] = {&split->refill_ns, &split->long_idle_ns, &split->driver_ns,
+                             &split->host_ns, &split->code_ns};
+    for (size_t i = 0; i < GT_COUNT_OF(maps); i++)
+        scale_map(maps[i], factor);
 }
 
 void gt_split_clear(struct gt_split *split) {

@@ -101,5 +101,6 @@ static inline uint64_t gt_driver_key(enum gt_range_kind kind, gt_str name) {
 void gt_sweep_split(struct gt_sweep *sweep, int64_t start_ns, int64_t end_ns,
                     struct gt_split *split);
 void gt_split_add(struct gt_split *sum, const struct gt_split *split);
+void gt_split_scale(struct gt_split *split, double factor);
 void gt_split_clear(struct gt_split *split);
 void gt_split_free(struct gt_split *split);

@@ -17,8 +17,9 @@ struct gt_selection {
     struct gt_split split;
     const struct gt_step *median_step; // NULL where no step was timed
 
-    struct gt_split whole_split; // of all its timed steps
-    size_t count;                // of the steps that it holds
+    struct gt_split whole_split; // of all its timed steps; in a kind, each times one of these
+    double usual_weight, stall_weight;
+    size_t count; // of the steps that it holds
     struct gt_step_tallies *kernels, *other_work, *variants;
     struct gt_map wait_counts; // by GT_WAIT_KEY
 };

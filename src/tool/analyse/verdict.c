@@ -64,6 +64,27 @@ static void add_if_middle(struct gt_selection *selection, const struct gt_step *
         selection->median_step = step;
 }
 
+static bool is_stall(const struct gt_selection *selection, const struct gt_step *step) {
+    enum { STALL_FACTOR = 3 };
+    return (double)step->wall_ns > STALL_FACTOR * selection->summary->wall_ns.median;
+}
+
+// Timed steps stand for the untimed ones, but a capture may have been taken because of a stall. So
+// a timed stall stands only for as many as the untimed steps' own times show.
+static void weigh_stalls(struct gt_selection *selection) {
+    double stalls = 0, timed_stalls = 0;
+    GT_EACH_SELECTED (at, selection) {
+        stalls += is_stall(selection, at.step);
+        timed_stalls += at.step->is_timed && is_stall(selection, at.step);
+    }
+    double count = (double)selection->count, timed = (double)selection->summary->timed_count;
+    selection->usual_weight = selection->stall_weight = 1;
+    if (timed_stalls > 0 && timed_stalls < timed) {
+        selection->stall_weight = stalls / timed_stalls * timed / count;
+        selection->usual_weight = (count - stalls) / (timed - timed_stalls) * timed / count;
+    }
+}
+
 static void split_steps(struct gt_analysis *analysis, struct gt_sweep *sweep) {
     const struct gt_process_report *result = analysis->result;
     struct gt_split split = {0};
@@ -76,13 +97,16 @@ static void split_steps(struct gt_analysis *analysis, struct gt_sweep *sweep) {
         gt_sweep_split(sweep, step->finish_ns - step->wall_ns, step->finish_ns, &split);
         add_if_middle(&analysis->steady, step, &split);
         add_if_middle(kind, step, &split);
-        if (gt_is_selected(kind, step))
-            gt_split_add(&kind->whole_split, &split);
         if (gt_is_selected(&analysis->steady, step))
             gt_split_add(&analysis->steady.whole_split, &split);
         GT_EACH (slow, &result->run.slowest)
             if (slow->step == step)
                 gt_split_add(&analysis->slow_splits[slow - result->run.slowest.items], &split);
+        if (!gt_is_selected(kind, step))
+            continue;
+        if (kind->summary->timed_count < kind->count)
+            gt_split_scale(&split, is_stall(kind, step) ? kind->stall_weight : kind->usual_weight);
+        gt_split_add(&kind->whole_split, &split);
     }
     gt_split_free(&split);
 }
@@ -244,13 +268,16 @@ void gt_give_no_verdict(struct gt_verdict *verdict, const char *reason) {
 
 static void give_no_verdict(const struct gt_process_report *result, struct gt_verdict *verdict,
                             const char *otherwise) {
-    gt_give_no_verdict(verdict, !result->steps.count && result->process->earlier
-                                    ? "Only its totals were kept."
-                                : !result->steps.count ? "The GPU was given no work."
-                                : result->process->is_count_only
-                                    ? "This run was counted, not timed; `gputally record` times it."
-                                : result->busy_ns == GT_UNKNOWN ? "There are no GPU times."
-                                                                : otherwise);
+    gt_give_no_verdict(
+        verdict, !result->steps.count && result->process->earlier ? "Only its totals were kept."
+                 : !result->steps.count                           ? "The GPU was given no work."
+                 : result->process->is_count_only
+                     ? "This run was counted, not timed; `gputally record` times it."
+                 : result->busy_ns == GT_UNKNOWN
+                     ? (result->summary.gpu_bound_ns.count
+                            ? "Only whole steps were timed; a capture times their kernels."
+                            : "There are no GPU times.")
+                     : otherwise);
 }
 
 static void judge_steps(const struct gt_trace *trace, struct gt_selection *selection,
@@ -308,6 +335,9 @@ void gt_find_verdicts(const struct gt_trace *trace, struct gt_analysis *analysis
     GT_EACH_KIND (kind, analysis)
         if (kind->summary)
             find_middle(kind);
+    GT_EACH_KIND (kind, analysis)
+        if (kind->summary)
+            weigh_stalls(kind);
     split_steps(analysis, sweep);
     size_t timed_work_count = timed_works(process, 0, process->calls.count);
     judge_steps(trace, &analysis->steady, timed_work_count);

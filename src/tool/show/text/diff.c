@@ -250,7 +250,7 @@ static void print_changed_kinds(FILE *out, const struct gt_diff *diff, size_t to
 }
 
 static void print_kinds(FILE *out, const struct gt_diff *diff, size_t top) {
-    static const struct gt_column columns[] = {{.title = "kind of step", .shrinks = true},
+    static const struct gt_column columns[] = {{.title = "kind of step", .shrinks = GT_KEEPS_END},
                                                GT_FIGURE("A steps"),
                                                GT_FIGURE("B steps"),
                                                GT_FIGURE("A time"),

@@ -14,7 +14,7 @@ static void append_time(char **line, const char *name, int64_t time_ns) {
 }
 
 static void print_kinds(FILE *out, const struct gt_report *report, size_t top) {
-    static const struct gt_column columns[] = {{.title = "kind of step", .shrinks = true},
+    static const struct gt_column columns[] = {{.title = "kind of step", .shrinks = GT_KEEPS_END},
                                                GT_FIGURE("count"),
                                                GT_FIGURE("time"),
                                                GT_FIGURE("GPU busy"),
