@@ -130,6 +130,17 @@ def test_the_policy_stops_any_script_but_the_page_s_own(show):
     assert "Content Security Policy" in viewer.faults.pop()
 
 
+def test_a_kind_that_a_ring_has_dropped_can_be_chosen(show):
+    warm = "repeat 20 [ step_named warm launch w sleep_us 20000 sync ]"
+    serve = "repeat 700 [ step_named serve repeat 100 [ launch a ] sync ]"
+    trace = record(program("scripted"), *f"{warm} {serve}".split(), flags=["--keep", "1M"])
+    viewer = show("report", trace)
+    viewer("#run button:has-text('warm')").click()
+    expect(viewer("#verdict")).to_contain_text("Only the totals of these steps were kept")
+    viewer("#run button:has-text('serve')").click()
+    expect(viewer(".tile b").first).to_have_text("100")
+
+
 def test_an_empty_trace_says_so(show):
     empty = Script().save("empty.gtraw")
     viewer = show("report", empty, status=None)

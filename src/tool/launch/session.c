@@ -97,7 +97,7 @@ static bool has_orphans(const struct gt_session *session) {
 
 static void set_folding(struct gt_session *session, bool is_on) {
     gt_folding_set(&session->folding, is_on);
-    gt_strays_ignore(&session->strays, session->folding.pid);
+    gt_strays_excuse(&session->strays, session->folding.pid);
 }
 
 // Returns whether any is left.

@@ -120,10 +120,6 @@ unsigned gt_strays_watch(struct gt_strays *strays) {
     return (unsigned)((strays->due_ns - now_ns + MS - 1) / MS);
 }
 
-void gt_strays_ignore(struct gt_strays *strays, pid_t pid) {
-    *gt_map_at(&strays->known, (uint64_t)pid) = UNRELATED;
-}
-
 void gt_strays_free(struct gt_strays *strays) {
     GT_EACH (warning, &strays->warnings)
         free(*warning);

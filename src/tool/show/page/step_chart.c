@@ -144,7 +144,8 @@ struct gt_time_range gt_json_typical_steps(struct gt_json *json, const struct gt
     const struct gt_step *shown = find_typical(view, NULL, result->summary.wall_ns.median);
     put_step(json, "typical", view, shown, GT_UNKNOWN);
     gt_json_begin_array(json, "typical_of_kind");
-    GT_EACH (kind, &result->kinds) {
+    const struct gt_kind_report *kind;
+    for (size_t i = 0; (kind = gt_kind_at(result, i)); i++) { // as the report lists them
         const struct gt_step *step = find_typical(view, kind->kind, kind->summary.wall_ns.median);
         put_step(json, NULL, view, step, GT_UNKNOWN);
         shown = step && kind->kind == opening ? step : shown;
