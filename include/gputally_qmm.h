@@ -2,7 +2,8 @@
 //
 //     y[m,n] = sum over k of x[m,k] * (code[n,k] * scale[n,k/group] + bias[n,k/group])
 //
-// A weight is rounded at most once to the 16-bit type, and sums are kept in f32. Every array is
+// A weight is rounded at most once to the 16-bit type, and sums are kept in f32. In bf16, a scale
+// must be below 2^43, and a weight or a result below 2^-78 loses precision. Every array is
 // row-major, contiguous and in device memory. Calls use the thread's current CUDA context, only
 // enqueue work on `stream` (a CUstream or cudaStream_t), allocate no device memory, may be captured
 // in a graph, and are safe from any thread. They return zero or a negative errno.
@@ -23,6 +24,9 @@ enum gputally_qmm_type { GPUTALLY_QMM_F16 = 1, GPUTALLY_QMM_BF16 = 2 };
 enum gputally_qmm_flags {
     // Use the kernels for compute capability 8.0, whatever the device.
     GPUTALLY_QMM_PORTABLE = 1,
+    // On Hopper a call starts, and prefetches its weights, while the kernel before it in the stream
+    // is still running. That changes no result. This turns it off, as for timing a kernel alone.
+    GPUTALLY_QMM_NO_OVERLAP = 2,
 };
 
 struct gputally_qmm_weights {

@@ -4,8 +4,9 @@
 #include "tool/base/terminal.h"
 #include "tool/bench/cuda/tuned.h"
 #include "tool/bench/results.h"
+#include "tool/matmul/search.h"
 
-enum { CALLS = 80, STATUS_SKIPPED = 77, MAX_SPLITS = 8, MAX_BLOCKS_A_MULTIPROCESSOR = 5 };
+enum { CALLS = 80, STATUS_SKIPPED = 77 };
 
 struct tuner {
     struct gt_job *job;
@@ -15,51 +16,38 @@ struct tuner {
     struct gt_error error;
 };
 
-static bool is_same(const struct gt_qmm_plan *a, struct gt_qmm_plan b) {
-    return a->tiling == b.tiling && a->splits == b.splits && a->stages == b.stages &&
-           a->own_inbox == b.own_inbox;
-}
-
-static int add_plan(struct tuner *tuner, struct gt_qmm_plan plan) {
-    const struct gt_qmm_matrix *matrix = &tuner->problem.matrix;
-    if (gt_qmm_lay_out(&plan, &tuner->problem) > tuner->chip.shared_bytes)
-        return 0;
-    const char *mark =
-        is_same(&plan, gt_qmm_choose(&tuner->portable_chip, matrix, tuner->problem.m))
-            ? " (chosen for sm_80)"
-            : "";
-    if (is_same(&plan, gt_qmm_choose(&tuner->chip, matrix, tuner->problem.m)))
-        mark = " (chosen)";
-    char *name = plan.splits
-                     ? gt_format("%s, %u splits, %u stages%s%s", plan.tiling->names[1], plan.splits,
-                                 plan.stages, plan.own_inbox ? ", inbox" : "", mark)
-                     : gt_format("%s%s", plan.tiling->names[1], mark);
-    return gt_tuned_add(tuner->job, gt_job_keep(tuner->job, name), tuner->operands, &plan, 0,
+static int add_plan(struct tuner *tuner, char *name, const struct gt_qmm_plan *plan) {
+    return gt_tuned_add(tuner->job, gt_job_keep(tuner->job, name), tuner->operands, plan, 0,
                         &tuner->error);
 }
 
-static int add_tiling(struct tuner *tuner, const struct gt_qmm_tiling *tiling) {
-    uint32_t m = tuner->problem.m, largest_tile_m = tiling->family == GT_QMM_WGMMA ? 256 : 64;
-    if (tiling->tile_m >= 2 * GT_MAX(m, 8) || tiling->tile_m * 2 < GT_MIN(m, largest_tile_m) ||
-        (tiling->family == GT_QMM_GEMV && m > tiling->tile_m))
-        return 0;
-    if (tiling->family != GT_QMM_WGMMA)
-        return add_plan(tuner, (struct gt_qmm_plan){.tiling = tiling});
-    uint64_t tiles = (uint64_t)gt_qmm_ceil_div(tuner->problem.matrix.n,
-                                               tiling->tile_strips * GT_QMM_STRIP_ROWS) *
-                     gt_qmm_ceil_div(m, tiling->tile_m);
+static int add_portable_plans(struct tuner *tuner) {
+    uint32_t m = tuner->problem.m;
+    struct gt_qmm_plan chosen = gt_qmm_choose(&tuner->portable_chip, &tuner->problem.matrix, m);
     int status = 0;
-    for (uint32_t splits = 1; tuner->chip.has_wgmma && splits <= MAX_SPLITS;
-         splits += splits < 4 ? 1 : 2) {
-        double load = (double)(tiles * splits) / tuner->chip.multiprocessors;
-        if ((splits < MAX_SPLITS && load < 0.6) ||
-            (splits > 1 && load > MAX_BLOCKS_A_MULTIPROCESSOR))
+    for (const struct gt_qmm_tiling *tiling = gt_qmm_tilings;
+         !status && tiling->family != GT_QMM_WGMMA; tiling++) {
+        if (tiling->tile_m >= 2 * GT_MAX(m, 8) || tiling->tile_m * 2 < GT_MIN(m, 64) ||
+            (tiling->family == GT_QMM_GEMV && m > tiling->tile_m))
             continue;
-        for (uint32_t stages = 3; !status && stages <= 6; stages++) {
-            struct gt_qmm_plan plan = {tiling, splits, stages, splits > 1};
-            plan.own_inbox &= gt_qmm_lay_out(&plan, &tuner->problem) <= tuner->chip.shared_bytes;
-            status = add_plan(tuner, plan);
-        }
+        struct gt_qmm_plan plan = {.tiling = tiling};
+        const char *mark = tiling == chosen.tiling ? " (chosen for sm_80)" : "";
+        if (gt_qmm_lay_out(&plan, &tuner->problem) <= tuner->chip.shared_bytes)
+            status = add_plan(tuner, gt_format("%s%s", tiling->names[1], mark), &plan);
+    }
+    return status;
+}
+
+static int add_wgmma_plans(struct tuner *tuner) {
+    struct gt_qmm_plan plans[GT_QMM_MAX_PLANS];
+    uint32_t count = gt_qmm_list_plans(&tuner->chip, &tuner->problem, plans);
+    int status = 0;
+    for (const struct gt_qmm_plan *plan = plans; !status && plan < plans + count; plan++) {
+        char *name = gt_format("%s, %u x %u blocks, %u teams%s, estimate %.1f us",
+                               plan->tiling->names[1], plan->blocks, plan->splits,
+                               1U << plan->team_shift, plan->leaves_room ? ", leaves room" : "",
+                               gt_qmm_estimate_ns(&tuner->chip, &tuner->problem, plan) / 1000);
+        status = add_plan(tuner, name, plan);
     }
     return status;
 }
@@ -76,8 +64,10 @@ static int tune(struct tuner *tuner, const struct gt_qmm_shape *shape) {
         gt_job_keep(tuner->job, gt_format("plans for %u x %u x %u", shape->m, shape->n, shape->k));
     gt_tuned_add_cublas(tuner->job, tuner->operands);
     int status = gt_tuned_add(tuner->job, "tuned", tuner->operands, NULL, 0, &tuner->error);
-    for (uint32_t i = 0; !status && i < gt_qmm_tiling_count; i++)
-        status = add_tiling(tuner, &gt_qmm_tilings[i]);
+    if (!status)
+        status = add_portable_plans(tuner);
+    if (!status && tuner->chip.has_wgmma)
+        status = add_wgmma_plans(tuner);
     if (status || gt_job_run(tuner->job, &tuner->error))
         return 2;
     gt_job_print(tuner->job, stdout);

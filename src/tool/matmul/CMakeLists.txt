@@ -17,10 +17,10 @@ function(gt_embed_fatbin target symbol file)
   gt_embed(${target} ${symbol} ${fatbin})
 endfunction()
 
-gt_part(qmm gt_base gt_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+gt_part(qmm gt_base gt_cuda_headers Threads::Threads m ${CMAKE_DL_LIBS})
 set_target_properties(gt_qmm PROPERTIES C_VISIBILITY_PRESET hidden)
 gt_embed_fatbin(gt_qmm gt_qmm_kernels kernels.cu)
 
 add_library(gputally_qmm SHARED $<TARGET_OBJECTS:gt_qmm> ../base/error.c)
 set_target_properties(gputally_qmm PROPERTIES SOVERSION 1 C_VISIBILITY_PRESET hidden)
-target_link_libraries(gputally_qmm PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gputally_qmm PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@
 #include "tool/matmul/launch.h"
 
 #include <errno.h>
+#include <string.h>
 
 static _Thread_local struct gt_error last_error;
 
@@ -55,12 +56,38 @@ int gputally_qmm_pack(const struct gputally_qmm_weights *weights, const void *co
     return gt_qmm_launch_pack(weights, codes, scales, biases, stream, &last_error);
 }
 
+// The search for a plan takes longer than a launch, and a model has few shapes.
+static const struct gt_qmm_plan *plan_for(const struct gt_qmm_chip *chip,
+                                          const struct gt_qmm_matrix *matrix, uint32_t m) {
+    enum { KEPT_PLANS = 32 };
+    static _Thread_local struct kept_plan {
+        uint32_t key[8];
+        struct gt_qmm_plan plan;
+    } kept[KEPT_PLANS];
+    static _Thread_local uint32_t oldest;
+    const uint32_t key[] = {m,
+                            matrix->n,
+                            matrix->k,
+                            matrix->group_shift,
+                            chip->multiprocessors,
+                            chip->shared_bytes,
+                            chip->has_wgmma,
+                            chip->can_overlap};
+    for (const struct kept_plan *each = kept; each < kept + KEPT_PLANS; each++)
+        if (memcmp(each->key, key, sizeof key) == 0)
+            return &each->plan;
+    struct kept_plan *made = &kept[oldest++ % KEPT_PLANS];
+    memcpy(made->key, key, sizeof key);
+    made->plan = gt_qmm_choose(chip, matrix, m);
+    return &made->plan;
+}
+
 int gputally_qmm(const struct gputally_qmm_weights *weights, const void *x, void *y, uint32_t m,
                  uint32_t flags, void *stream) {
     struct gt_qmm_matrix matrix;
     if (check_shape(weights, &matrix))
         return -EINVAL;
-    if (flags & ~(uint32_t)GPUTALLY_QMM_PORTABLE)
+    if (flags & ~(uint32_t)(GPUTALLY_QMM_PORTABLE | GPUTALLY_QMM_NO_OVERLAP))
         return gt_fail(&last_error, EINVAL, "unknown flags %#x", flags);
     if (m > INT32_MAX)
         return gt_fail(&last_error, EINVAL, "m is at most %d", INT32_MAX);
@@ -73,6 +100,5 @@ int gputally_qmm(const struct gputally_qmm_weights *weights, const void *x, void
     int status = gt_qmm_chip(flags, &chip, &last_error);
     if (status)
         return status;
-    struct gt_qmm_plan plan = gt_qmm_choose(&chip, &matrix, m);
-    return gt_qmm_launch(&plan, weights, x, y, m, stream, &last_error);
+    return gt_qmm_launch(plan_for(&chip, &matrix, m), weights, x, y, m, stream, &last_error);
 }

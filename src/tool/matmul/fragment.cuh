@@ -6,16 +6,19 @@
 #define DEVICE static __device__ __forceinline__
 
 // A code in the low bits of MAGIC's mantissa reads as MAGIC + code, with no conversion.
+// expand() gives weights that are too small by a factor of GAIN.
 struct f16 {
     static constexpr bool BRAIN = false;
-    static constexpr float MAGIC_VALUE = 1024;
-    static constexpr uint32_t MAGIC = 0x64006400, MINUS_MAGIC = 0xe400e400, ONE = 0x3c003c00;
+    static constexpr float MAGIC_VALUE = 1024, GAIN = 1;
+    static constexpr uint32_t MAGIC = 0x64006400, ONE = 0x3c003c00;
 };
 struct bf16 {
     static constexpr bool BRAIN = true;
-    static constexpr float MAGIC_VALUE = 128;
-    static constexpr uint32_t MAGIC = 0x43004300, MINUS_MAGIC = 0xc300c300, ONE = 0x3f803f80;
+    static constexpr float MAGIC_VALUE = 128, GAIN = 0x1p48f;
+    static constexpr uint32_t MAGIC = 0x43004300, ONE = 0x3f803f80;
 };
+
+constexpr uint32_t SIGNS = 0x80008000; // of both halves; also a pair of -0, which adds nothing
 
 template <class T> DEVICE uint32_t fma_pair(uint32_t a, uint32_t b, uint32_t c) {
     uint32_t result;
@@ -59,12 +62,10 @@ template <class T> DEVICE void mma(float *sums, const uint32_t (&a)[4], uint32_t
 #undef MMA
 }
 
-// Operand register `index` from a word of codes, with MAGIC added to each.
-template <class T> DEVICE uint32_t magic_plus_codes(uint32_t word, int index) {
+// (word & mask) | bits, which the compiler would make two instructions.
+DEVICE uint32_t mask_and_set(uint32_t word, uint32_t mask, uint32_t bits) {
     uint32_t pair;
-    asm("lop3.b32 %0, %1, 0x000f000f, %2, 0xea;" // (a & b) | c
-        : "=r"(pair)
-        : "r"(word >> index * 4), "r"(T::MAGIC));
+    asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(pair) : "r"(word), "r"(mask), "r"(bits));
     return pair;
 }
 
@@ -74,27 +75,60 @@ struct packed_half {
     uint2 factors[2]; // scales and biases, for each 32 columns
 };
 
-DEVICE packed_half load_half(const uint8_t *block, int half, uint32_t group_shift, uint32_t lane) {
-    packed_half loaded;
-    loaded.codes = reinterpret_cast<const uint4 *>(block)[half * 32 + lane];
-    const uint2 *factors = reinterpret_cast<const uint2 *>(block + GT_QMM_CODE_BYTES) + lane / 4;
-#pragma unroll
-    for (int i = 0; i < 2; i++)
-        loaded.factors[i] = factors[((half * 2 + i) >> group_shift) * 8];
-    return loaded;
+// Keeps a value in a register. The assembler would work it out afresh in every turn of a loop, but
+// cannot see through a shuffle.
+DEVICE uint32_t kept(uint32_t value) {
+    return __shfl_xor_sync(~0u, value, 0);
 }
 
-// The A operand for 16 columns. MAGIC comes off first, exactly: folded into the bias, it would
-// swamp the bias's own bits.
+// The same for a value that a whole warp shares, which this also tells the compiler.
+DEVICE uint32_t kept_uniform(uint32_t value) {
+    return __shfl_sync(~0u, value, 0);
+}
+
+// Where a lane finds its share of the block that is `offset` bytes into each stage.
+struct block_reader {
+    uint32_t codes, factors[4];
+
+    __device__ __forceinline__ block_reader(uint32_t offset, uint32_t group_shift, uint32_t lane) {
+        codes = kept(offset + lane * 16);
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            factors[i] = kept(offset + GT_QMM_CODE_BYTES + (i >> group_shift) * GT_QMM_GROUP_BYTES +
+                              lane / 4 * 8);
+    }
+
+    __device__ __forceinline__ packed_half load_half(const uint8_t *stage, int half) const {
+        packed_half loaded;
+        loaded.codes = *reinterpret_cast<const uint4 *>(stage + codes + half * 512);
+#pragma unroll
+        for (int i = 0; i < 2; i++)
+            loaded.factors[i] = *reinterpret_cast<const uint2 *>(stage + factors[half * 2 + i]);
+        return loaded;
+    }
+};
+
+// The A operand for 16 columns, each weight rounded once. A byte holds a code of each of the lane's
+// two rows, and both are used where they lie.
 template <class T> DEVICE void expand(const packed_half &from, int step, uint32_t (&operand)[4]) {
     const uint32_t words[] = {from.codes.x, from.codes.y, from.codes.z, from.codes.w};
-    const uint2 factors = from.factors[step / 2];
+    uint32_t scales = from.factors[step / 2].x, biases = from.factors[step / 2].y;
+    if constexpr (T::BRAIN) {
+        // A bare code reads as a subnormal: code * 2^-133, or 2^-129 in the high nibble. The range
+        // of bf16 lets the scale make up all of that but GAIN.
+        scales = fma_pair<T>(scales, (127 + 129 - 48) << 23 | (127 + 133 - 48) << 7, SIGNS);
+        biases = fma_pair<T>(biases, (127 - 48) << 23 | (127 - 48) << 7, SIGNS);
+    }
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        const uint32_t pair =
-            fma_pair<T>(magic_plus_codes<T>(words[step], i), T::ONE, T::MINUS_MAGIC);
-        operand[i] =
-            fma_pair<T>(pair, repeat_half(factors.x, i % 2), repeat_half(factors.y, i % 2));
+        const uint32_t word = words[step] >> i / 2 * 8, mask = 0x000f000f << i % 2 * 4;
+        // f16 has no such range. Its MAGIC, or a sixteenth of it, comes off first and exactly:
+        // folded into the bias, it would swamp the bias's own bits.
+        const uint32_t magic = i % 2 ? 0x54005400 : T::MAGIC;
+        const uint32_t codes =
+            T::BRAIN ? word & mask
+                     : fma_pair<T>(mask_and_set(word, mask, magic), T::ONE, magic | SIGNS);
+        operand[i] = fma_pair<T>(codes, repeat_half(scales, i % 2), repeat_half(biases, i % 2));
     }
 }
 
@@ -119,8 +153,8 @@ DEVICE void store_fragment(const gt_qmm_arguments &arguments, uint32_t strip, ui
     }
 }
 
-DEVICE float4 fragment_at(const float *sums) {
-    return make_float4(sums[0], sums[1], sums[2], sums[3]);
+DEVICE float4 fragment_at(const float *sums, float gain = 1) {
+    return make_float4(sums[0] * gain, sums[1] * gain, sums[2] * gain, sums[3] * gain);
 }
 
 // Adds partial sums in a fixed order, so that results repeat to the bit.
@@ -138,11 +172,14 @@ DEVICE uint32_t shared_address(const void *pointer) {
     return uint32_t(__cvta_generic_to_shared(pointer));
 }
 
-// The block's dynamic shared memory. Left alone, the assembler derives this address afresh from a
-// slow special register at every use; it cannot see through a shuffle.
+// Kept, since a shared address comes from a slow special register.
+template <class Data> DEVICE Data *kept_shared(Data *data, uint32_t alignment_bytes = 1) {
+    const uint32_t address = (shared_address(data) + alignment_bytes - 1) & ~(alignment_bytes - 1);
+    return static_cast<Data *>(__cvta_shared_to_generic(kept_uniform(address)));
+}
+
+// The block's dynamic shared memory.
 DEVICE uint8_t *shared_memory(uint32_t alignment_bytes) {
     extern __shared__ __align__(16) uint8_t shared[];
-    const uint32_t address =
-        (shared_address(shared) + alignment_bytes - 1) & ~(alignment_bytes - 1);
-    return static_cast<uint8_t *>(__cvta_shared_to_generic(__shfl_sync(~0u, address, 0)));
+    return kept_shared(shared, alignment_bytes);
 }

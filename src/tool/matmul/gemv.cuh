@@ -10,12 +10,12 @@
 // of one group, so it loads and applies just one scale and bias for each 128 columns.
 #pragma once
 
-#include "tool/matmul/fragment.cuh"
+#include "tool/matmul/overlap.cuh"
 
 // Past L1, since nothing reads the weights twice.
 DEVICE uint4 stream_codes(const uint8_t *from) {
     uint4 value;
-    asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+    asm volatile(LOAD_INPUT_PTX ".L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
                  : "l"(from));
     return value;
@@ -40,7 +40,7 @@ template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
 
     const gt_qmm_arguments &arguments;
     const gt_qmm_matrix &matrix = arguments.matrix;
-    const uint32_t lane = threadIdx.x % 32, warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+    const uint32_t lane = threadIdx.x % 32, warp = kept_uniform(threadIdx.x / 32);
     const uint16_t *x_row =
         arguments.x + size_t(min(lane / 4 % 2, arguments.m - 1)) * matrix.k + lane % 4 * 2;
     float sums[STRIPS][4] = {};
@@ -59,14 +59,14 @@ template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
             const uint32_t offset = strip * matrix.block_bytes;
             to.codes[strip][0] = stream_codes(next_codes + offset);
             to.codes[strip][1] = stream_codes(next_codes + offset + GT_QMM_CODE_BYTES / 2);
-            to.factors[strip] = __ldg(reinterpret_cast<const uint2 *>(next_factors + offset));
+            to.factors[strip] = LOAD_INPUT(reinterpret_cast<const uint2 *>(next_factors + offset));
         }
         // Columns past the end have zero factors, so any of x will do for them.
         const uint32_t *x =
             reinterpret_cast<const uint32_t *>(x_row + min(next_column, matrix.k - 32));
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            to.x[i] = __ldg(x + i * 4);
+            to.x[i] = LOAD_INPUT(x + i * 4);
         next_column += WARPS * GT_QMM_BLOCK_COLUMNS;
         next_codes += WARPS * GT_QMM_PANEL_STRIPS * matrix.block_bytes;
         next_factors += WARPS * GT_QMM_PANEL_STRIPS * matrix.block_bytes;
@@ -79,7 +79,7 @@ template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
             uint32_t operand[4];
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                operand[i] = magic_plus_codes<T>(step ? second : first, i);
+                operand[i] = mask_and_set((step ? second : first) >> i * 4, 0x000f000f, T::MAGIC);
             mma<T>(products, operand, x[step * 2], x[step * 2 + 1]);
         }
     }
@@ -119,7 +119,8 @@ template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
 #pragma unroll
         for (int strip = 0; strip < STRIPS; strip++)
             partials[strip][warp][lane] = fragment_at(sums[strip]);
-        __syncthreads();
+        asm volatile("bar.sync 1, %0;" ::"n"(WARPS * 32)
+                     : "memory"); // without the prefetching warp
         if (warp >= STRIPS)
             return;
         const float4 total = add_partials(&partials[warp][0][lane], WARPS, 32);
@@ -130,7 +131,21 @@ template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
         store_fragment<T>(arguments, blockIdx.x * STRIPS + warp, 0, lane, fragment_at(values));
     }
 
+    // For one more warp, which a launch adds where kernels overlap.
+    __device__ __forceinline__ void prefetch_weights() const {
+        prefetch(arguments, arguments.packed + gt_qmm_block_offset(&matrix, blockIdx.x * STRIPS, 0),
+                 matrix.column_blocks,
+                 {arguments.prefetch_step, STRIPS * matrix.block_bytes,
+                  GT_QMM_PANEL_STRIPS * matrix.block_bytes});
+    }
+
     __device__ __forceinline__ void run() {
+        if (PREFETCH_THREADS && threadIdx.x == WARPS * 32)
+            prefetch_weights();
+        if (PREFETCH_THREADS && warp == WARPS)
+            return;
+        wait_for_previous_kernel();
+        let_next_kernel_start();
         loaded ring[DEPTH];
 #pragma unroll
         for (int i = 0; i < DEPTH; i++)

@@ -25,8 +25,11 @@ DEVICE void publish_barriers() {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-DEVICE void barrier_arrive(uint64_t *barrier) {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(barrier))
+// The test is in here, where it cannot become a branch that would serialise the wgmmas around it.
+DEVICE void barrier_arrive_if(bool wanted, uint64_t *barrier) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0;"
+                 "@p mbarrier.arrive.shared::cta.b64 _, [%0];}" ::"r"(shared_address(barrier)),
+                 "r"(uint32_t(wanted))
                  : "memory");
 }
 
@@ -51,10 +54,21 @@ template <bool FROM_CLUSTER = false> DEVICE void barrier_wait(uint64_t *barrier,
 #undef WAIT
 }
 
-DEVICE void copy_bulk(uint8_t *to, const uint8_t *from, uint32_t bytes, uint64_t *barrier) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
-                 "[%0], [%1], %2, [%3];" ::"r"(shared_address(to)),
-                 "l"(from), "r"(bytes), "r"(shared_address(barrier))
+// Data that is read once should leave L2 first, and not push out the next kernel's.
+DEVICE uint64_t cache_policy(bool evicts_first) {
+    uint64_t policy;
+    if (evicts_first)
+        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    else
+        asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+    return policy;
+}
+
+DEVICE void copy_bulk(uint8_t *to, const uint8_t *from, uint32_t bytes, uint64_t *barrier,
+                      uint64_t policy) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+                 "[%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
+                 "l"(from), "r"(bytes), "r"(shared_address(barrier)), "l"(policy)
                  : "memory");
 }
 
@@ -64,6 +78,36 @@ DEVICE void copy_tile(uint8_t *to, const tensor_map *from, uint32_t column, uint
                  "[%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(to)),
                  "l"(from), "r"(column), "r"(row), "r"(shared_address(barrier))
                  : "memory");
+}
+
+// The same for several tiles side by side, from the one at column 64 * `slice`.
+DEVICE void copy_tiles(uint8_t *to, const tensor_map *from, uint32_t slice, uint32_t row,
+                       uint64_t *barrier) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
+                 "[%0], [%1, {0, %2, %3}], [%4];" ::"r"(shared_address(to)),
+                 "l"(from), "r"(row), "r"(slice), "r"(shared_address(barrier))
+                 : "memory");
+}
+
+DEVICE void store_tile(const tensor_map *to, uint32_t column, uint32_t row, const uint8_t *from) {
+    asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
+                 "cp.async.bulk.commit_group;" ::"l"(to),
+                 "r"(column), "r"(row), "r"(shared_address(from))
+                 : "memory");
+}
+
+// Until this thread's store_tile() calls have read their shared memory.
+DEVICE void wait_for_stored_tiles() {
+    asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+// Under racecheck this holds each warp until the whole block has come, so it must follow the ring.
+DEVICE void wait_for_cluster() {
+    asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+DEVICE void sync_warpgroup(uint32_t warpgroup) {
+    asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory");
 }
 
 // The same place in the shared memory of another block of the cluster.
@@ -94,20 +138,16 @@ DEVICE uint64_t swizzled_operand(uint32_t address) {
 #define NAMES_16 NAMES_8 ",%8,%9,%10,%11,%12,%13,%14,%15"
 #define NAMES_32 NAMES_16 \
     ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define NAMES_64 NAMES_32 \
-    ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53" \
-    ",%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
-#define NAMES_128 NAMES_64 \
-    ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81,%82,%83,%84,%85" \
-    ",%86,%87,%88,%89,%90,%91,%92,%93,%94,%95,%96,%97,%98,%99,%100,%101,%102,%103,%104,%105" \
-    ",%106,%107,%108,%109,%110,%111,%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122" \
-    ",%123,%124,%125,%126,%127"
+#define NAMES_48 NAMES_32 \
+    ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define NAMES_64 NAMES_48 \
+    ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 #define SUMS_4(at) "+f"(sums[at]), "+f"(sums[at + 1]), "+f"(sums[at + 2]), "+f"(sums[at + 3])
 #define SUMS_8(at) SUMS_4(at), SUMS_4(at + 4)
 #define SUMS_16(at) SUMS_8(at), SUMS_8(at + 8)
 #define SUMS_32(at) SUMS_16(at), SUMS_16(at + 16)
+#define SUMS_48(at) SUMS_32(at), SUMS_16(at + 32)
 #define SUMS_64(at) SUMS_32(at), SUMS_32(at + 32)
-#define SUMS_128(at) SUMS_64(at), SUMS_64(at + 64)
 #define WGMMA_OF(type, width, count, inputs) \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." type "." type \
                  " {" NAMES_##count "}, " inputs ", 1, 1, 1, 0;" \
@@ -122,8 +162,8 @@ DEVICE void wgmma(float (&sums)[COUNT], const uint32_t (&a)[4], uint64_t b) {
     WGMMA(16, 8, "{%8,%9,%10,%11}, %12");
     WGMMA(32, 16, "{%16,%17,%18,%19}, %20");
     WGMMA(64, 32, "{%32,%33,%34,%35}, %36");
+    WGMMA(96, 48, "{%48,%49,%50,%51}, %52");
     WGMMA(128, 64, "{%64,%65,%66,%67}, %68");
-    WGMMA(256, 128, "{%128,%129,%130,%131}, %132");
 }
 // clang-format on
 

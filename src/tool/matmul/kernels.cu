@@ -18,7 +18,7 @@ extern "C" __global__ void __launch_bounds__(256)
 }
 
 #define GEMV_ENTRY(T, strips, warps, depth)                                                        \
-    extern "C" __global__ void __launch_bounds__(warps * 32)                                       \
+    extern "C" __global__ void __launch_bounds__(32 * warps + PREFETCH_THREADS)                    \
         qmm_gemv_##T##_##strips##x##warps##_d##depth(                                              \
             const __grid_constant__ gt_qmm_arguments arguments) {                                  \
         gemv_kernel<T, strips, warps, depth>{arguments}.run();                                     \
@@ -38,12 +38,13 @@ GT_QMM_MMA_TILINGS(MMA_ENTRIES)
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #include "tool/matmul/wgmma.cuh"
 
-#define WGMMA_ENTRY(T, m, panels)                                                                  \
+#define WGMMA_ENTRY(T, m, warpgroups, resident)                                                    \
     extern "C" __global__ void __launch_bounds__(                                                  \
-        panels * 128 + GT_QMM_PRODUCER_THREADS(m, panels), m * panels <= 128 ? 2 : 1)              \
-        qmm_wgmma_##T##_m##m##_p##panels(const __grid_constant__ gt_qmm_arguments arguments,       \
-                                         const __grid_constant__ tensor_map x_map) {               \
-        run_wgmma<wgmma_kernel<T, m, panels>>(arguments, x_map);                                   \
+        warpgroups * 128 + GT_QMM_PRODUCER_THREADS(m, warpgroups), resident)                       \
+        qmm_wgmma_##T##_m##m##_w##warpgroups(const __grid_constant__ gt_qmm_arguments arguments,   \
+                                             const __grid_constant__ tensor_map x_map,             \
+                                             const __grid_constant__ tensor_map y_map) {           \
+        run_wgmma<T, m, warpgroups>(arguments, x_map, y_map);                                      \
     }
 #define WGMMA_ENTRIES(...) WGMMA_ENTRY(f16, __VA_ARGS__) WGMMA_ENTRY(bf16, __VA_ARGS__)
 GT_QMM_WGMMA_TILINGS(WGMMA_ENTRIES)

@@ -71,6 +71,7 @@ int gt_qmm_chip(uint32_t flags, struct gt_qmm_chip *chip, struct gt_error *error
     *chip = device->chip;
     if (flags & GPUTALLY_QMM_PORTABLE)
         chip->has_wgmma = false;
+    chip->can_overlap = chip->has_wgmma && !(flags & GPUTALLY_QMM_NO_OVERLAP);
     return 0;
 }
 
@@ -104,15 +105,16 @@ int gt_qmm_function(const struct gt_qmm_tiling *tiling, uint32_t type, CUfunctio
     return status ? status : find_function(device, tiling, type, function, error);
 }
 
-// Tiles of 64 columns, with zeros past the edges. The copy engine only moves the bits, so one
-// element type serves both of ours.
-static int map_x(const struct gt_qmm_arguments *arguments, uint32_t tile_m, CUtensorMap *map,
-                 struct gt_error *error) {
-    const cuuint64_t sizes[] = {arguments->matrix.k, arguments->m};
-    const cuuint64_t pitch_bytes = sizes[0] * sizeof *arguments->x;
-    const cuuint32_t tile[] = {64, tile_m}, steps[] = {1, 1};
-    return GT_DRIVER(error, cuTensorMapEncodeTiled, map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2,
-                     (void *)arguments->x, sizes, &pitch_bytes, tile, steps,
+// x or y, in tiles of 64 columns; past the edges, zeros are read and nothing is written. With more
+// than one `slice`, a copy takes that many such tiles side by side. The copy engine only moves the
+// bits, so one element type serves both of ours.
+static int map_rows(const uint16_t *rows, uint32_t m, uint32_t columns, uint32_t tile_m,
+                    uint32_t slices, CUtensorMap *map, struct gt_error *error) {
+    const cuuint64_t sizes[] = {slices > 1 ? 64 : columns, m, columns / 64};
+    const cuuint64_t pitch_bytes[] = {columns * sizeof *rows, 64 * sizeof *rows};
+    const cuuint32_t tile[] = {64, tile_m, slices}, steps[] = {1, 1, 1};
+    return GT_DRIVER(error, cuTensorMapEncodeTiled, map, CU_TENSOR_MAP_DATA_TYPE_UINT16,
+                     slices > 1 ? 3 : 2, (void *)rows, sizes, pitch_bytes, tile, steps,
                      CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
                      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
@@ -121,24 +123,36 @@ static int launch_rows(const struct gt_qmm_plan *plan, CUfunction function,
                        struct gt_qmm_arguments *arguments, CUstream stream,
                        struct gt_error *error) {
     const struct gt_qmm_tiling *tiling = plan->tiling;
-    CUlaunchAttribute cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                 .value.clusterDim = {1, plan->splits, 1}};
+    const struct gt_qmm_matrix *matrix = &arguments->matrix;
+    const bool is_wgmma = tiling->family == GT_QMM_WGMMA;
+    CUlaunchAttribute attributes[2];
     CUlaunchConfig config = {
-        .gridDimX = gt_qmm_ceil_div(arguments->matrix.n, tiling->tile_strips * GT_QMM_STRIP_ROWS),
-        .gridDimY = GT_MAX(plan->splits, 1),
+        .gridDimX = is_wgmma ? plan->blocks
+                             : gt_qmm_ceil_div(matrix->n, tiling->tile_strips * GT_QMM_STRIP_ROWS),
+        .gridDimY = is_wgmma ? plan->splits : 1,
         .gridDimZ = gt_qmm_ceil_div(arguments->m, tiling->tile_m),
-        .blockDimX = tiling->threads,
+        .blockDimX = tiling->threads + (tiling->family == GT_QMM_GEMV && plan->overlaps ? 32 : 0),
         .blockDimY = 1,
         .blockDimZ = 1,
         .sharedMemBytes = gt_qmm_lay_out(plan, arguments),
         .hStream = stream,
-        .attrs = &cluster,
-        .numAttrs = plan->splits > 1,
+        .attrs = attributes,
     };
-    CUtensorMap x_map;
-    void *parameters[] = {arguments, &x_map};
-    int status =
-        tiling->family == GT_QMM_WGMMA ? map_x(arguments, tiling->tile_m, &x_map, error) : 0;
+    if (plan->splits > 1)
+        attributes[config.numAttrs++] = (CUlaunchAttribute){
+            .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = {1, plan->splits, 1}};
+    if (plan->overlaps)
+        attributes[config.numAttrs++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                .value.programmaticStreamSerializationAllowed = 1};
+
+    CUtensorMap x_map, y_map = {0};
+    void *parameters[] = {arguments, &x_map, &y_map};
+    int status = is_wgmma ? map_rows(arguments->x, arguments->m, matrix->k, tiling->tile_m,
+                                     gt_qmm_x_slices(arguments), &x_map, error)
+                          : 0;
+    if (!status && arguments->has_outbox)
+        status = map_rows(arguments->y, arguments->m, matrix->n, tiling->tile_m, 1, &y_map, error);
     return status ? status
                   : GT_DRIVER(error, cuLaunchKernelEx, &config, function, parameters, NULL);
 }

@@ -31,11 +31,13 @@ enum {
     GT_QMM_FRAGMENT_BYTES = 512, // a warp's f32 sums for a strip by 8 rows of x
     GT_QMM_X_PITCH_BYTES = 272,  // mma: a row of x in shared memory, padded against bank conflicts
     GT_QMM_SWIZZLE_BYTES = 1024, // wgmma: the period of x's pattern in shared memory
-    GT_QMM_MAX_STAGES = 8,       // wgmma
+    GT_QMM_MAX_STAGES = 16,      // wgmma
+    GT_QMM_TALL_TILE = 96, // wgmma: from these rows on, stages are shallow and y has an outbox
 };
 
-// wgmma: large tiles bring a whole warpgroup for the copies, which lends the others its registers.
-#define GT_QMM_PRODUCER_THREADS(tile_m, panels) ((tile_m) * (panels) > 256 ? 128 : 32)
+// wgmma: one warp copies and one prefetches. Large tiles bring a whole warpgroup for that, which
+// lends the others its registers.
+#define GT_QMM_PRODUCER_THREADS(tile_m, warpgroups) ((tile_m) * (warpgroups) > 256 ? 128 : 64)
 
 struct gt_qmm_matrix {
     uint32_t n, k;
@@ -50,11 +52,17 @@ struct gt_qmm_arguments {
     uint16_t *y;
     uint32_t m;
     uint32_t stage_bytes;
+    uint32_t prefetch_blocks, prefetch_step; // column blocks to prefetch, and how many at a time
     // wgmma only
+    uint32_t handover_block; // on reaching which, a block lets the next kernel start
     uint32_t stages;
-    uint32_t splits;       // blocks in a cluster, which share the columns
-    uint32_t split_blocks; // column blocks for each of them
-    uint32_t inbox_offset; // where partial sums arrive; 0 reuses the stages
+    uint32_t depth_shift;                 // a stage is 1 << depth_shift column blocks deep
+    uint32_t block_panels, longer_blocks; // each block's panels; the first blocks take one more
+    uint32_t rounds;                      // passes over x in which a block takes them
+    uint32_t team_shift;                  // 1 << team_shift warpgroups take turns at one panel
+    uint32_t splits;                      // blocks in a cluster, which share the columns
+    uint32_t split_blocks;                // column blocks for each of them
+    uint32_t has_outbox;                  // whether y goes out through the copy engine
 };
 
 GT_QMM_SHARED uint32_t gt_qmm_ceil_div(uint32_t value, uint32_t divisor) {
@@ -70,6 +78,12 @@ GT_QMM_SHARED struct gt_qmm_matrix gt_qmm_matrix_of(uint32_t n, uint32_t k, uint
     matrix.column_blocks = gt_qmm_ceil_div(k, GT_QMM_BLOCK_COLUMNS);
     matrix.block_bytes = GT_QMM_CODE_BYTES + GT_QMM_BLOCK_COLUMNS / group * GT_QMM_GROUP_BYTES;
     return matrix;
+}
+
+// wgmma: how many slices of 64 columns one copy of x takes. It is the whole stage where it can be,
+// since each copy costs its thread about as long as a small tile takes to multiply a slice.
+GT_QMM_SHARED uint32_t gt_qmm_x_slices(const struct gt_qmm_arguments *arguments) {
+    return arguments->matrix.k % 64 ? 1 : 2 << arguments->depth_shift;
 }
 
 GT_QMM_SHARED size_t gt_qmm_block_offset(const struct gt_qmm_matrix *matrix, uint32_t strip,

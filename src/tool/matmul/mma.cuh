@@ -27,6 +27,7 @@ template <class T, int TILE_M, int STRIPS, int WARPS, int TEAMS, int STAGES> str
     const uint32_t rows = min(arguments.m - first_m, uint32_t(TILE_M));
     const uint32_t warp_bytes = STRIPS * matrix.block_bytes;
     const uint32_t first_row = warp * 2 + lane / 16; // of x, that this thread copies
+    const block_reader reader{warp * warp_bytes, matrix.group_shift, lane};
     float sums[STRIPS][FRAGMENTS * 4] = {};
 
     // This thread's next copies. A warp with no strips of its own reads the last ones again.
@@ -82,8 +83,7 @@ template <class T, int TILE_M, int STRIPS, int WARPS, int TEAMS, int STAGES> str
             packed_half packed[STRIPS];
 #pragma unroll
             for (int strip = 0; strip < STRIPS; strip++)
-                packed[strip] = load_half(stage + warp * warp_bytes + strip * matrix.block_bytes,
-                                          half, matrix.group_shift, lane);
+                packed[strip] = reader.load_half(stage + strip * matrix.block_bytes, half);
 #pragma unroll
             for (int step = 0; step < 4; step += 2) {
                 uint32_t weights[STRIPS][2][4];
@@ -101,7 +101,7 @@ template <class T, int TILE_M, int STRIPS, int WARPS, int TEAMS, int STAGES> str
             __syncthreads(); // the partial sums take the stages' place
 #pragma unroll
         for (int i = 0; i < STRIPS * FRAGMENTS; i++) {
-            const float4 fragment = fragment_at(sums[i / FRAGMENTS] + i % FRAGMENTS * 4);
+            const float4 fragment = fragment_at(sums[i / FRAGMENTS] + i % FRAGMENTS * 4, T::GAIN);
             if (TEAMS > 1)
                 partials[(team * ITEMS + warp * STRIPS * FRAGMENTS + i) * 32 + lane] = fragment;
             else

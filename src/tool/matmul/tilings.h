@@ -11,8 +11,13 @@
 #define GT_QMM_MMA_TILINGS(X) \
     X(8, 2, 1, 8, 2) X(16, 2, 1, 4, 3) X(16, 2, 2, 2, 3) X(32, 2, 2, 2, 3) X(64, 2, 4, 1, 2)
 
-// X(rows of x, panels)
+// X(rows of x, warpgroups, blocks that a multiprocessor's registers hold)
 #define GT_QMM_WGMMA_TILINGS(X) \
-    X(8, 1) X(16, 1) X(32, 1) X(64, 1) X(64, 2) X(128, 1) X(128, 2) X(256, 2)
+    X(8, 1, 4)   X(8, 2, 2)   X(8, 4, 2) \
+    X(16, 1, 4)  X(16, 2, 2)  X(16, 4, 2) \
+    X(32, 1, 4)  X(32, 2, 2)  X(32, 4, 1) \
+    X(64, 1, 2)  X(64, 2, 2)  X(64, 4, 1) \
+    X(96, 1, 2)  X(96, 2, 1)  X(96, 4, 1) \
+    X(128, 1, 2) X(128, 2, 1) X(128, 4, 1)
 
 // clang-format on

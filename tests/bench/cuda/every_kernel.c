@@ -13,18 +13,45 @@
 #include <regex.h>
 #include <string.h>
 
-// Each K leaves a part of a block. The longer ones wrap the rings of stages.
+// Most Ks leave a part of a block. The longer ones wrap the rings of stages.
 static const struct gt_qmm_shape shapes[] = {
-    {2, 47, 4512, 32, GT_BF16}, {23, 47, 1184, 32, GT_F16}, {2, 13, 192, 64, GT_F16},
-    {7, 13, 192, 64, GT_BF16},  {1, 1, 32, 32, GT_BF16},    {263, 130, 640, 128, GT_BF16},
+    {2, 47, 4512, 32, GT_BF16}, {23, 136, 1216, 32, GT_F16}, {2, 13, 192, 64, GT_F16},
+    {7, 13, 192, 64, GT_BF16},  {1, 1, 32, 32, GT_BF16},     {263, 130, 640, 128, GT_BF16},
 };
 
 static int add_plan(struct gt_job *job, struct gt_tuned_operands *operands, struct gt_qmm_plan plan,
                     struct gt_error *error) {
     char name[128];
-    snprintf(name, sizeof name, "%s, %u splits",
-             plan.tiling->names[operands->problem->type == GT_BF16], plan.splits);
+    snprintf(name, sizeof name, "%s, %u splits, %u teams",
+             plan.tiling->names[operands->problem->type == GT_BF16], plan.splits,
+             1U << plan.team_shift);
     return gt_tuned_add(job, name, operands, &plan, 0, error);
+}
+
+// One block that takes every panel in rounds; then clusters, one of them with teams.
+static int add_wgmma_plans(struct gt_job *job, struct gt_tuned_operands *operands,
+                           struct gt_qmm_plan plan, struct gt_error *error) {
+    const struct gt_qmm_shape *shape = &operands->problem->shape;
+    const struct gt_qmm_matrix matrix = gt_qmm_matrix_of(shape->n, shape->k, shape->group);
+    const uint32_t warpgroups = plan.tiling->tile_strips / GT_QMM_PANEL_STRIPS;
+    const bool is_short = plan.tiling->tile_m < GT_QMM_TALL_TILE;
+    plan.blocks = plan.splits = 1;
+    plan.stages = 2;
+    plan.depth_shift = is_short && matrix.column_blocks % 2 == 0;
+    if (add_plan(job, operands, plan, error))
+        return -1;
+    plan.blocks = gt_qmm_ceil_div(matrix.panels, warpgroups);
+    plan.splits = warpgroups == 1 ? 8 : 3;
+    if (add_plan(job, operands, plan, error))
+        return -1;
+    if (!is_short || warpgroups == 1)
+        return 0;
+    plan.blocks = gt_qmm_ceil_div(matrix.panels, warpgroups / 2);
+    plan.splits = 2;
+    plan.team_shift = 1;
+    plan.stages = 4;
+    plan.depth_shift = 0;
+    return add_plan(job, operands, plan, error);
 }
 
 static int add_tilings(struct gt_job *job, const struct gt_qmm_shape *shape,
@@ -35,14 +62,18 @@ static int add_tilings(struct gt_job *job, const struct gt_qmm_shape *shape,
         return -1;
     int status = 0;
     for (const struct gt_qmm_tiling *tiling = gt_qmm_tilings;
-         !status && tiling < gt_qmm_tilings + gt_qmm_tiling_count; tiling++)
+         !status && tiling < gt_qmm_tilings + gt_qmm_tiling_count; tiling++) {
+        struct gt_qmm_plan plan = {.tiling = tiling};
+        if (chip.can_overlap && tiling->family != GT_QMM_MMA) {
+            plan.overlaps = true;
+            plan.prefetch_blocks = 64;
+            plan.prefetch_step = 2;
+        }
         if (tiling->family != GT_QMM_WGMMA)
-            status = add_plan(job, operands, (struct gt_qmm_plan){.tiling = tiling}, error);
+            status = add_plan(job, operands, plan, error);
         else if (chip.has_wgmma)
-            status = add_plan(job, operands, (struct gt_qmm_plan){tiling, 1, 2, false}, error) ||
-                     add_plan(job, operands,
-                              (struct gt_qmm_plan){tiling, 3, 2, tiling->tile_m < 256}, error) ||
-                     add_plan(job, operands, (struct gt_qmm_plan){tiling, 8, 2, false}, error);
+            status = add_wgmma_plans(job, operands, plan, error);
+    }
     return status;
 }
 

@@ -2,7 +2,7 @@
 #include "gputally_qmm.h"
 #include "tool/base/memory.h"
 #include "tool/bench/numbers.h"
-#include "tool/matmul/plan.h"
+#include "tool/matmul/search.h"
 #include "unit.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 
 enum { N = 70, K = 384 };
 
-static const struct gt_qmm_chip h100 = {132, 231936, true}, a10 = {72, 100864, false};
+static const struct gt_qmm_chip h100 = {132, 231936, true, true}, a10 = {72, 100864, false, false};
 
 // Reads a block as a lane of mma.m16n8k16 does, by the operand layout in the PTX manual.
 static void check_block(const struct gt_qmm_matrix *matrix, const uint32_t *codes,
@@ -54,24 +54,51 @@ TEST(each_lane_finds_its_weights_and_zeros_past_the_edges) {
     }
 }
 
+// What the wgmma kernel takes for granted. A plan that broke one of these would hang it.
+static void check_wgmma_plan(const struct gt_qmm_chip *chip, struct gt_qmm_arguments arguments,
+                             const struct gt_qmm_plan *plan) {
+    const struct gt_qmm_matrix *matrix = &arguments.matrix;
+    uint32_t shared_bytes = gt_qmm_lay_out(plan, &arguments), teams = 1 << plan->team_shift;
+    uint32_t width = plan->tiling->tile_strips / GT_QMM_PANEL_STRIPS / teams;
+    uint64_t iterations = (uint64_t)arguments.rounds * arguments.split_blocks >> plan->depth_shift;
+    assert_true(shared_bytes << plan->leaves_room <= chip->shared_bytes);
+    assert_in_range(plan->blocks, 1, matrix->panels);
+    assert_true((uint64_t)plan->blocks * arguments.rounds * width >= matrix->panels);
+    assert_true((uint64_t)plan->splits * arguments.split_blocks >= matrix->column_blocks);
+    assert_int_equal((matrix->column_blocks | arguments.split_blocks) % (1 << plan->depth_shift),
+                     0);
+    assert_true(plan->tiling->tile_m < GT_QMM_TALL_TILE || plan->depth_shift == 0);
+    assert_in_range(plan->stages, 1, GT_QMM_MAX_STAGES);
+    assert_true(plan->stages >= iterations ||
+                (plan->stages % teams == 0 && plan->stages >= 2 * teams));
+    assert_true(plan->splits > 1 ? plan->splits <= 8 && arguments.rounds == 1 : teams == 1);
+}
+
 static void check_plan(const struct gt_qmm_chip *chip, uint32_t m, uint32_t n, uint32_t k) {
     struct gt_qmm_arguments arguments = {.matrix = gt_qmm_matrix_of(n, k, 32), .m = m};
-    struct gt_qmm_plan plan = gt_qmm_choose(chip, &arguments.matrix, m);
+    if ((uint64_t)arguments.matrix.panels * arguments.matrix.column_blocks > INT32_MAX / 4)
+        return; // the library refuses these
+    struct gt_qmm_plan plans[GT_QMM_MAX_PLANS], plan = gt_qmm_choose(chip, &arguments.matrix, m);
     assert_true(gt_qmm_lay_out(&plan, &arguments) <= chip->shared_bytes);
-    assert_int_equal(plan.tiling->family, m <= 2            ? GT_QMM_GEMV
-                                          : chip->has_wgmma ? GT_QMM_WGMMA
-                                                            : GT_QMM_MMA);
-    if (plan.tiling->family == GT_QMM_WGMMA) {
-        assert_in_range(plan.stages, 2, GT_QMM_MAX_STAGES);
-        assert_in_range(plan.splits, 1, 8);
-    }
+    assert_int_equal(plan.overlaps, chip->can_overlap);
+    assert_true(plan.overlaps || plan.prefetch_blocks == 0);
+    if (m > 2 || !chip->has_wgmma)
+        assert_int_equal(plan.tiling->family, m <= 2            ? GT_QMM_GEMV
+                                              : chip->has_wgmma ? GT_QMM_WGMMA
+                                                                : GT_QMM_MMA);
+    if (!chip->has_wgmma)
+        return;
+    uint32_t count = gt_qmm_list_plans(chip, &arguments, plans);
+    assert_in_range(count, 1, GT_QMM_MAX_PLANS - 1);
+    for (uint32_t i = 0; i < count; i++)
+        check_wgmma_plan(chip, arguments, &plans[i]);
 }
 
 TEST(every_shape_gets_a_plan_that_fits) {
     const uint32_t sizes[] = {1,   2,   3,   8,    9,    17,    33,     64,       65,
                               129, 257, 512, 1000, 4096, 14336, 128256, INT32_MAX};
     const struct gt_qmm_chip chips[] = {
-        h100, a10, {16, h100.shared_bytes, true}, {1, h100.shared_bytes, true}};
+        h100, a10, {16, h100.shared_bytes, true, true}, {1, h100.shared_bytes, true, false}};
     for (size_t i = 0, count = GT_COUNT_OF(sizes); i < count * count * count; i++)
         for (size_t chip = 0; chip < GT_COUNT_OF(chips); chip++)
             check_plan(&chips[chip], sizes[i % count], sizes[i / count % count],
@@ -85,6 +112,33 @@ TEST(few_tiles_share_the_columns_and_many_do_not) {
     assert_int_equal(gt_qmm_choose(&h100, &wide, 512).splits, 1);
     struct gt_qmm_matrix square = gt_qmm_matrix_of(4096, 4096, 32);
     assert_int_equal(gt_qmm_choose(&h100, &square, 512).splits, 1);
+}
+
+TEST(blocks_share_the_panels_so_that_no_wave_is_half_empty) {
+    struct gt_qmm_matrix matrix = gt_qmm_matrix_of(14336, 4096, 32);
+    for (uint32_t m = 512; m <= 8192; m *= 2) {
+        struct gt_qmm_plan plan = gt_qmm_choose(&h100, &matrix, m);
+        uint32_t waves =
+            gt_qmm_ceil_div(plan.blocks * gt_qmm_ceil_div(m, plan.tiling->tile_m), 132);
+        uint32_t most_rows =
+            waves * gt_qmm_ceil_div(matrix.panels, plan.blocks) * plan.tiling->tile_m;
+        assert_true(m * matrix.panels > 0.95 * most_rows * 132);
+    }
+}
+
+// Another plan could sum in another order.
+TEST(overlap_changes_no_choice_that_bears_on_the_result) {
+    struct gt_qmm_chip serial = h100;
+    serial.can_overlap = false;
+    for (uint32_t i = 0; i < 200; i++) {
+        struct gt_qmm_matrix matrix = gt_qmm_matrix_of(1024 << i % 5, 4096, 32);
+        struct gt_qmm_plan with = gt_qmm_choose(&h100, &matrix, 1 + i / 5 * (i / 5));
+        struct gt_qmm_plan without = gt_qmm_choose(&serial, &matrix, 1 + i / 5 * (i / 5));
+        assert_ptr_equal(with.tiling, without.tiling);
+        assert_int_equal(with.splits, without.splits);
+        assert_int_equal(with.team_shift, without.team_shift);
+        assert_int_equal(with.depth_shift, without.depth_shift);
+    }
 }
 
 TEST(bad_shapes_and_pointers_are_refused_with_a_reason) {
@@ -110,6 +164,8 @@ int main(void) {
         cmocka_unit_test(each_lane_finds_its_weights_and_zeros_past_the_edges),
         cmocka_unit_test(every_shape_gets_a_plan_that_fits),
         cmocka_unit_test(few_tiles_share_the_columns_and_many_do_not),
+        cmocka_unit_test(blocks_share_the_panels_so_that_no_wave_is_half_empty),
+        cmocka_unit_test(overlap_changes_no_choice_that_bears_on_the_result),
         cmocka_unit_test(bad_shapes_and_pointers_are_refused_with_a_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -141,17 +141,26 @@ int gt_tuned_add(struct gt_job *job, const char *name, struct gt_tuned_operands 
 
 int gt_tuned_add_rows(struct gt_job *job, const struct gt_qmm_shape *shape,
                       struct gt_error *error) {
-    // Elsewhere the tuned row is the sm_80 path already.
-    bool wants_portable = job->device->compute_capability == 90 && gt_job_wants(job, "tuned-sm80");
-    if (!gt_job_wants(job, "cublas") && !wants_portable && !gt_job_wants(job, "tuned"))
+    static const struct {
+        const char *name;
+        uint32_t flags;
+    } rows[] = {
+        {"tuned", 0},
+        {"tuned-serial", GPUTALLY_QMM_NO_OVERLAP},
+        {"tuned-sm80", GPUTALLY_QMM_PORTABLE},
+    };
+    // Except on Hopper, the flags change nothing.
+    size_t count = job->device->compute_capability == 90 ? GT_COUNT_OF(rows) : 1;
+    bool is_wanted = gt_job_wants(job, "cublas");
+    for (size_t i = 0; i < count; i++)
+        is_wanted |= gt_job_wants(job, rows[i].name);
+    if (!is_wanted)
         return 0;
     struct gt_tuned_operands *operands;
     int status = gt_tuned_prepare(job, shape, &operands, error);
-    if (status)
-        return status;
-    gt_tuned_add_cublas(job, operands);
-    status = gt_tuned_add(job, "tuned", operands, NULL, 0, error);
-    if (!status && wants_portable)
-        status = gt_tuned_add(job, "tuned-sm80", operands, NULL, GPUTALLY_QMM_PORTABLE, error);
+    if (!status)
+        gt_tuned_add_cublas(job, operands);
+    for (size_t i = 0; !status && i < count; i++)
+        status = gt_tuned_add(job, rows[i].name, operands, NULL, rows[i].flags, error);
     return status;
 }
