@@ -58,6 +58,15 @@ TEST(the_shortest_run_of_rounds_that_repeats_is_a_step) {
     check(cases, GT_COUNT_OF(cases), GT_STEPS_ROUNDS);
 }
 
+// A ring's parts begin anywhere, so the reading must not depend on how many steps one holds.
+TEST(two_layers_of_one_length_are_one_step_in_a_run_of_any_length) {
+    for (size_t count = 10; count < 80; count++) {
+        char *script = gt_format("(abcdefgxabcdefg|)%zu", count);
+        check(&(struct expected){script, script, count, count, 15, 1, 0, 0}, 1, GT_STEPS_ROUNDS);
+        free(script);
+    }
+}
+
 TEST(warm_up_prefill_and_teardown_are_set_apart) {
     static const struct expected cases[] = {
         {"uploads", "(=|)50(abc|)10", 10, 10, 3, 1, 0, 0},
@@ -250,6 +259,7 @@ TEST(any_script_gives_sound_steps) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_shortest_run_of_rounds_that_repeats_is_a_step),
+        cmocka_unit_test(two_layers_of_one_length_are_one_step_in_a_run_of_any_length),
         cmocka_unit_test(warm_up_prefill_and_teardown_are_set_apart),
         cmocka_unit_test(kernels_may_vary_and_odd_steps_stay_steady),
         cmocka_unit_test(marks_decide),

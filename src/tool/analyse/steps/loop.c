@@ -61,14 +61,17 @@ static struct level describe(struct gt_sequence *sequence, const struct gt_famil
         GT_PUSH(&waits, gt_symbol_at(sequence, at));
     }
     GT_VEC_FREE(&waits);
-    // A model's last layer has the pass's wait, and may be as long as the others.
-    uint32_t sample_count = GT_MIN(family->count - 1, (uint32_t)SAMPLES), waiting = 0;
-    for (uint32_t i = 0; i < sample_count && 2 * waiting < sample_count; i++) {
-        struct gt_span span = gt_sample_iteration(family, i, sample_count);
-        waiting += gt_hash_of_waits(sequence, span) != 0;
+    // A model's last layer has the pass's wait, and may be as long as the others. Of two layers
+    // that is every other one, so neighbours are sampled together.
+    uint32_t pair_count = GT_MIN(family->count / 2, (uint32_t)SAMPLES), seen = 0, waiting = 0;
+    for (uint32_t i = 0; i < pair_count; i++) {
+        uint32_t first = (uint32_t)((uint64_t)i * (family->count - 1) / pair_count);
+        for (uint32_t at = first; at < first + 2 && at + 1 < family->count; at++, seen++)
+            waiting += gt_hash_of_waits(sequence, (struct gt_span){family->places[at],
+                                                                   family->places[at + 1]}) != 0;
     }
     level.wait_count =
-        2 * waiting < sample_count ? 0 : family->gap - gt_dispatches_in(sequence, typical);
+        8 * waiting < 5 * seen ? 0 : family->gap - gt_dispatches_in(sequence, typical);
     level.has_graph = gt_has_graph(sequence, typical);
     // No step begins inside a call.
     level.is_part =
