@@ -59,8 +59,9 @@ static int run_steps(const struct gt_vk *vk, const struct gt_vk_pipeline *pipeli
 
 int main(int count, char **words) {
     const char *bound = count > 1 ? words[1] : "gpu";
-    // Taking turns with the GPU, the host could hide all its time but for the wait.
-    double pause = strcmp(bound, "host") == 0 ? 5 : strcmp(bound, "sync") == 0 ? 1.1 : 0;
+    // Taking turns with the GPU, the host could hide all its time but for the wait, even where a
+    // busy machine makes it begin that wait late.
+    double pause = strcmp(bound, "host") == 0 ? 5 : strcmp(bound, "sync") == 0 ? 0.75 : 0;
     struct gt_vk_shader shader = {.name = "spin",
                                   .spirv = spin_shader,
                                   .spirv_bytes = spin_shader_size,
