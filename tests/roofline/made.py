@@ -19,11 +19,13 @@ Kernel = namedtuple(
 )
 
 
-def put_samples(script, runs, skew_ns):
+def put_samples(script, runs, skew_ns, quiet_ns):
     """One window for each stretch of (start, end, kernel) that counters see."""
     samples = {}
     for start, end, kernel in runs:
-        for index in range(start // INTERVAL_NS - 2, end // INTERVAL_NS + 3):
+        indexes = range(start // INTERVAL_NS - 2, end // INTERVAL_NS + 3)
+        start, end = start + quiet_ns, end - quiet_ns
+        for index in indexes:
             busy = max(min(end, (index + 1) * INTERVAL_NS) - max(start, index * INTERVAL_NS), 0)
             sample = samples.setdefault(index, [0, 0, 0])
             sample[0] += kernel.counted * busy // (end - start)
@@ -43,11 +45,13 @@ def made(
     timed=True,
     prefill=(),
     skew_ns=0,
+    quiet_ns=0,
     **device,
 ):
     """Each step runs the kernels back to back, or every other one `prefill`, where that is given.
 
-    Counters cover the `sampled` steps.
+    Counters cover the `sampled` steps, on a clock that is `skew_ns` ahead. They see nothing for
+    `quiet_ns` at each end of a kernel.
     """
     script, at, runs = Script(timed=timed, **device), 0, []
     if rates:
@@ -78,7 +82,7 @@ def made(
         script.sync(begun + 200, at - begun)
         at += 1000
     script.mark(at, is_end=True)
-    put_samples(script, runs, skew_ns)
+    put_samples(script, runs, skew_ns, quiet_ns)
     return script.save(f"{name}.gtraw")
 
 

@@ -92,8 +92,12 @@ def test_counters_replace_a_shapes_bytes_and_stand_for_the_steps_that_were_not_s
 def test_counters_find_their_kernels_whatever_their_clock(skew_ns):
     sizes = {"large": (45.3, 128 * MB), "idle": (9.4, 0), "small": (7.1, 16 * MB)}
     kernels = [Kernel(name, us, counted=size) for name, (us, size) in sizes.items()]
-    head = Kernel("head", 400, counted=200 * MB)
-    found = by_name(report(made(*kernels * 4, head, skew_ns=skew_ns, sampled=[1, 2, 3, 4])))
+    # A run of brief kernels can follow any activity closely, and must not attract that of others.
+    kernels += [Kernel("brief", 2.1, counted=0)] * 24
+    head = Kernel("head", 100, counted=200 * MB)
+    found = by_name(
+        report(made(*kernels * 4, head, skew_ns=skew_ns, quiet_ns=1000, sampled=[1, 2, 3, 4]))
+    )
     for name, (_, size) in sizes.items():
         assert found[name]["bytes"] == approx(size, rel=0.03, abs=0.2 * MB)
         assert not found[name]["bytes_at_most"]

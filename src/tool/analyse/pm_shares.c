@@ -7,7 +7,7 @@
 enum { ROUND_COUNT = 24 };
 
 struct group {
-    double rate, time_ns, amount;
+    double rate, weight, amount;
 };
 
 struct sharing {
@@ -47,12 +47,12 @@ static void share_once(const struct sharing *sharing, enum gt_pm_measure measure
     EACH_SAMPLE(first, end, sharing->layout) {
         double total = 0;
         for (const struct gt_pm_overlap *overlap = first; overlap < end; overlap++)
-            total += groups[group_of(sharing, overlap->work)].rate * overlap->ns;
+            total += groups[group_of(sharing, overlap->work)].rate * overlap->weight;
         double amount = amount_in(&sharing->layout->samples.items[first->sample], measure);
         for (const struct gt_pm_overlap *overlap = first; overlap < end; overlap++) {
             uint32_t group = group_of(sharing, overlap->work);
-            double part = total > 0 ? amount * groups[group].rate * overlap->ns / total : 0;
-            groups[group].time_ns += overlap->ns;
+            double part = total > 0 ? amount * groups[group].rate * overlap->weight / total : 0;
+            groups[group].weight += overlap->weight;
             groups[group].amount += part;
             if (counted && sharing->is_whole[overlap->work])
                 counted[group].amounts[measure] += part;
@@ -65,8 +65,7 @@ static void share(const struct sharing *sharing, enum gt_pm_measure measure,
     struct group *groups = gt_alloc(sharing->group_count, sizeof *groups);
     for (int round = 1; round <= ROUND_COUNT; round++) {
         for (struct group *group = groups; group < groups + sharing->group_count; group++)
-            *group =
-                (struct group){.rate = group->time_ns > 0 ? group->amount / group->time_ns : 1};
+            *group = (struct group){.rate = group->weight > 0 ? group->amount / group->weight : 1};
         share_once(sharing, measure, groups, round == ROUND_COUNT ? counted : NULL);
     }
     free(groups);

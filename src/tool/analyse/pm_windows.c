@@ -4,16 +4,18 @@
 #include <string.h>
 
 // The sampler and the program each turn the GPU's time into the host's, and differ a little. So a
-// window is moved to where its activity best follows the works' edges: first whole, and then in
+// window is moved to where its activity lies deepest within work: first whole, and then in
 // pieces, since the difference drifts.
 enum { REACH_NS = 1000000, STEP_NS = 1000, FINE_REACH_NS = 2500, TICK_NS = 125 };
+enum { EDGE_NS = 1000, RAMP_NS = 2 * EDGE_NS };
 enum { MARGIN_NS = 2 * REACH_NS, SPAN_LIMIT = 1500, PIECE_SAMPLES = 2500 };
 
 // Beyond these a file is damaged. They bound the time and memory that it can take.
 enum { LONGEST_WINDOW_NS = 100000000, WINDOW_LIMIT = 128, OVERLAP_LIMIT = 1 << 23 };
 
-// Shifts whose fits differ by less than this are as good as each other.
-static const double FIT_TOLERANCE = 0.002, ROUNDING = 1e-6;
+// The clocks mostly agree, and a loop fits nearly as well one turn later. So a further shift must
+// fit this much better, and even the next one a little.
+static const double FAR_GAIN = 0.02, NEAR_GAIN = 1e-4;
 
 // With more of its instructions than this outside all work, a window saw another process.
 static const double MOST_FOREIGN = 0.03;
@@ -24,17 +26,13 @@ struct span {
     bool follows_untimed;
 };
 
-struct sums { // of a window's shares, before one tick from its origin
-    double bytes, instructions;
-};
-
 struct window {
     struct gt_pm_sample *samples;
     size_t count;
     GT_VEC(struct span) spans; // by start
     int64_t origin_ns;
     size_t tick_count;
-    struct sums *sums;
+    double *sums; // of its activity, before each tick from the origin
     double bytes, instructions;
 };
 
@@ -72,14 +70,13 @@ static size_t tick_of(const struct window *window, int64_t time_ns) {
 }
 
 static void sum_ticks(struct window *window) {
-    struct sums *sums = window->sums = gt_alloc(window->tick_count + 1, sizeof *sums);
+    double *sums = window->sums = gt_alloc(window->tick_count + 1, sizeof *sums);
     const struct gt_pm_sample *sample = window->samples, *last = sample + window->count - 1;
     for (size_t tick = 0; tick < window->tick_count; tick++) {
         while (sample < last && tick_of(window, end_of(sample)) <= tick)
             sample++;
-        sums[tick + 1].bytes = sums[tick].bytes + sample->dram_bytes / fmax(window->bytes, 1);
-        sums[tick + 1].instructions =
-            sums[tick].instructions + sample->instructions / window->instructions;
+        sums[tick + 1] = sums[tick] + sample->dram_bytes / fmax(window->bytes, 1) +
+                         sample->instructions / window->instructions;
     }
 }
 
@@ -88,22 +85,25 @@ struct part { // of a window: some ticks, and the spans that a shift can bring o
     const struct span *first, *end;
 };
 
-// How much of the samples a steady rate in each span explains, as a sum of squares.
+static double activity_in(const struct window *window, const struct part *part, int64_t start_ns,
+                          int64_t end_ns) {
+    size_t first = GT_MAX(tick_of(window, start_ns), part->first_tick);
+    size_t end = GT_MIN(tick_of(window, end_ns), part->end_tick);
+    return first < end ? window->sums[end] - window->sums[first] : 0;
+}
+
+// The activity within spans. That which is away from their edges counts twice, since a kernel takes
+// a while to start and to end: it tells the shift even where kernels follow with no gap.
 static double fit_of(const struct window *window, const struct part *part, int64_t shift_ns) {
     double fit = 0;
     for (const struct span *span = part->first; span < part->end; span++) {
-        size_t first = GT_MAX(tick_of(window, span->start_ns - shift_ns), part->first_tick);
-        size_t end = GT_MIN(tick_of(window, span->end_ns - shift_ns), part->end_tick);
-        if (first >= end)
-            continue;
-        double bytes = window->sums[end].bytes - window->sums[first].bytes;
-        double instructions = window->sums[end].instructions - window->sums[first].instructions;
-        fit += (bytes * bytes + instructions * instructions) / (double)(end - first);
+        int64_t start_ns = span->start_ns - shift_ns, end_ns = span->end_ns - shift_ns;
+        fit += activity_in(window, part, start_ns, end_ns) +
+               activity_in(window, part, start_ns + EDGE_NS, end_ns - EDGE_NS);
     }
     return fit;
 }
 
-// Of the best shifts, the nearest to `near_ns`, since a loop fits as well one turn later.
 static int64_t best_shift(const struct window *window, int64_t start_ns, int64_t end_ns,
                           int64_t near_ns, int64_t reach_ns, int64_t step_ns) {
     const struct span *spans = window->spans.items, *spans_end = spans + window->spans.count;
@@ -120,7 +120,7 @@ static int64_t best_shift(const struct window *window, int64_t start_ns, int64_t
             int64_t shift_ns = near_ns + side * away_ns;
             double fit = fit_of(window, &part, shift_ns);
             bool is_beside = llabs(shift_ns - best_ns) <= FINE_REACH_NS;
-            if (fit > best_fit * (1 + (is_beside ? ROUNDING : FIT_TOLERANCE))) {
+            if (fit > best_fit * (1 + (is_beside ? NEAR_GAIN : FAR_GAIN))) {
                 best_fit = fit;
                 best_ns = shift_ns;
             }
@@ -148,6 +148,16 @@ static void align(struct window *window) {
     }
 }
 
+// The part of a span's time up to `time_ns` in which it is at its full rate, were that to rise and
+// fall evenly over RAMP_NS.
+static double ramped_ns(const struct span *span, int64_t time_ns) {
+    double length_ns = (double)(span->end_ns - span->start_ns);
+    double ramp_ns = fmin(RAMP_NS, length_ns / 2);
+    double past_ns = fmin(fmax((double)(time_ns - span->start_ns), 0), length_ns);
+    double rising_ns = fmin(past_ns, ramp_ns), falling_ns = fmax(past_ns - length_ns + ramp_ns, 0);
+    return past_ns - rising_ns + (rising_ns * rising_ns - falling_ns * falling_ns) / (2 * ramp_ns);
+}
+
 // Returns the instructions that fall between two works, with no untimed one to account for them.
 static double add_overlaps(const struct window *window, struct gt_pm_layout *layout) {
     const struct span *spans = window->spans.items;
@@ -165,8 +175,11 @@ static double add_overlaps(const struct window *window, struct gt_pm_layout *lay
                 GT_MIN(span->end_ns, end_of(sample)) - GT_MAX(span->start_ns, sample->time_ns);
             if (overlap_ns <= 0 || layout->overlaps.count >= OVERLAP_LIMIT)
                 continue;
-            GT_PUSH(&layout->overlaps, (struct gt_pm_overlap){(uint32_t)layout->samples.count,
-                                                              span->work, (float)overlap_ns});
+            GT_PUSH(
+                &layout->overlaps,
+                (struct gt_pm_overlap){
+                    (uint32_t)layout->samples.count, span->work, (float)overlap_ns,
+                    (float)(ramped_ns(span, end_of(sample)) - ramped_ns(span, sample->time_ns))});
             running.items[kept++] = *index;
         }
         running.count = kept;

@@ -5,7 +5,7 @@
 
 struct gt_pm_overlap { // of one sample and one work
     uint32_t sample, work;
-    float ns;
+    float ns, weight; // the second is less near the work's start and end
 };
 
 // Of the windows that the timed work accounts for.
