@@ -77,13 +77,6 @@ static void note(struct adder *adder, char *text) {
 
 static struct gt_rec_ceilings find(struct adder *adder, enum gt_api api, const char *device) {
     struct gt_rec_ceilings ceilings = {0};
-    if (!gt_traits_of(api)->has_roofline) {
-        note(adder, gt_format("--roofline has no evidence of bytes or FLOPs on %s, so the trace is "
-                              "a plain one; a PyTorch profile with record_shapes=True gives both "
-                              "for its matmuls",
-                              gt_api_name(api)));
-        return ceilings;
-    }
     if (gt_ceilings_load(api, device, &ceilings))
         return ceilings;
     if (!adder->is_in_use && !adder->is_quiet)

@@ -19,16 +19,13 @@ static const struct gt_api_traits apis[] = {
                      .has_buffered_times = true,
                      .least_timing_cost_ns = 700,
                      .most_timing_cost_ns = 5000,
-                     .has_cubins = true,
-                     .has_roofline = true},
+                     .has_cubins = true},
     [GT_API_VULKAN] = {.name = "Vulkan",
-                       .has_roofline = true,
                        .why_no_resource_use = "the Vulkan driver gave no statistics for some "
                                               "pipelines (VK_KHR_pipeline_executable_properties), "
                                               "so their registers and spills are unknown"},
     [GT_API_METAL] = {.name = "Metal",
                       .encodes_each_commit = true,
-                      .has_roofline = true,
                       .why_no_resource_use =
                           "Metal does not tell a pipeline's registers; `gputally record "
                           "--gputrace` makes a capture in which Xcode shows them"},

@@ -32,8 +32,6 @@ struct gt_api_traits {
     // and the most that was seen, over programs and machines. 0 where a probe measures it.
     int64_t least_timing_cost_ns, most_timing_cost_ns;
 
-    bool has_roofline; // its probe gathers evidence of a kernel's bytes
-
     bool has_cubins;                 // so spills, occupancy, lines and samples can be known
     const char *why_no_resource_use; // of a kernel with neither registers nor statistics; or NULL
 };
