@@ -26,11 +26,10 @@ pytestmark = [pytest.mark.slow, needs_linux("Vulkan demo")]
 NOT_RUN = {
     r"scripts/|\.ci/|pytest|\(cd src|benchmarks/|tests/": "it builds or tests the project",
     r"pip|cmake|cpack|sudo|cc .*pkg-config": "tests/install covers installing",
-    r"nvcc|nsys|rocprofv3|spirv-dis|docker|mpirun|curl": "it is another project's tool",
-    r"xcrun|gpudebug|open|.*(DYLD_|--gputrace)": "it needs macOS",
+    r"nvcc|nsys|rocprofv3|docker|mpirun|curl": "it is another project's tool",
+    r"xcrun|gpudebug|open|.*--gputrace": "it needs macOS",
     r"gputally .*(--hotspots|--source|\.(so|cu|cubin)\b)": "it needs CUDA; see tests/kernels",
     r"gputally (bench|ceilings)": "it takes minutes on lavapipe; see tests/bench",
-    r"mv shaders/": "the name is that of the reader's own shader",
 }
 FRAMEWORKS = {"torch", "mx", "jax", "cupy", "triton"}  # Python that names one is only parsed
 OTHER_LANGUAGES = {"", "text", "sql", "promql", "yaml", "dockerfile", "json"}
