@@ -49,3 +49,11 @@ def test_sampling_goes_on_after_an_overflow():
     summary = recorded("eager", STANDIN_PM_FAULT="overflow")
     assert "some hardware counters are missing: their buffer overflowed" in str(summary["warnings"])
     assert by_name(summary)["tick"]["bytes"] == approx(50e6, rel=0.01)
+
+
+def test_a_process_that_outlives_the_program_is_sampled_while_gputally_waits():
+    script = '(while kill -0 $$ 2>/dev/null; do sleep 0.02; done; exec "$0" eager) &'
+    env = {"STANDIN_PM_LOG": Path("work.log").resolve()}
+    words = ["sh", "-c", script, program("pm_program")]
+    summary = report(record(*words, flags=["--roofline", "--wait"], env=env))
+    assert by_name(summary)["tick"]["bytes"] == approx(50e6, rel=0.01)

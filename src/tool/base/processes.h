@@ -50,5 +50,5 @@ char *gt_pid_mapped_file(pid_t pid, const char *mapped_path);
 void gt_orphans_expect(void);
 
 // Whether any descendant of that program still runs. `inherited` is a NAME=VALUE entry that only
-// their environments hold.
-bool gt_orphans_remain(const char *inherited);
+// their environments hold. `helper` is a child of gputally's own that still runs, or 0.
+bool gt_orphans_remain(const char *inherited, pid_t helper);

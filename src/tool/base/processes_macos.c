@@ -106,7 +106,8 @@ static bool is_orphan(pid_t pid, const char *inherited) {
            started_with(pid, inherited);
 }
 
-bool gt_orphans_remain(const char *inherited) {
+bool gt_orphans_remain(const char *inherited, pid_t helper) {
+    (void)helper;
     struct gt_pids pids = gt_own_pids();
     bool has_found = false;
     GT_EACH (pid, &pids)

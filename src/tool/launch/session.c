@@ -88,9 +88,9 @@ static void survey(struct gt_session *session) {
     gt_folder_entries_free(&entries);
 }
 
-static bool has_orphans(const struct gt_session *session) {
+static bool has_orphans(const struct gt_session *session, pid_t sampler) {
     char *inherited = gt_format(GT_ENV_FOLDER "=%s", session->folder);
-    bool has_any = gt_orphans_remain(inherited);
+    bool has_any = gt_orphans_remain(inherited, sampler);
     free(inherited);
     return has_any;
 }
@@ -101,12 +101,12 @@ static void set_folding(struct gt_session *session, bool is_on) {
 }
 
 // Returns whether any is left.
-static bool wait_for_survivors(struct gt_session *session) {
+static bool wait_for_survivors(struct gt_session *session, pid_t sampler) {
     bool has_announced = session->launch->is_quiet;
     gt_signals_take_stop(); // clear those that were meant for the program
     for (;;) {
         set_folding(session, session->running_count); // its process would count as an orphan
-        bool has_survivors = has_orphans(session);
+        bool has_survivors = has_orphans(session, sampler);
         survey(session);
         if (!has_survivors && !session->running_count)
             return false;
@@ -181,8 +181,8 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
         gt_neighbours_stop(session->neighbours);
         session->run =
             (struct gt_run_info){session->command, session->result->status, pid, gt_now_ns()};
+        has_survivors = wait_for_survivors(session, sampler.pid);
         gt_pm_process_stop(&sampler);
-        has_survivors = wait_for_survivors(session);
         gt_folding_set(&session->folding, false);
         keep_spare_headers(session, false);
         if (access(session->folder, F_OK) != 0)
