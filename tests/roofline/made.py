@@ -43,6 +43,7 @@ def made(
     rates=RATES,
     sampled=(2, 3),
     timed=True,
+    untimed=(),
     prefill=(),
     skew_ns=0,
     quiet_ns=0,
@@ -51,16 +52,17 @@ def made(
     """Each step runs the kernels back to back, or every other one `prefill`, where that is given.
 
     Counters cover the `sampled` steps, on a clock that is `skew_ns` ahead. They see nothing for
-    `quiet_ns` at each end of a kernel.
+    `quiet_ns` at each end of a kernel. The `untimed` steps are outside any capture.
     """
     script, at, runs = Script(timed=timed, **device), 0, []
     if rates:
         script.put(0, CEILINGS, script.device, int(time.time()), *rates)
     for step in range(steps):
         is_prefill = prefill and step % 2 == 0
+        is_timed = timed and step not in untimed
         script.mark(at, name="prefill" if is_prefill else "decode")
         begun, number, spans = at, next(script.ids), []
-        call = (script.string("launch"), 0, 3 if timed else 0, script.queue("stream"), 100, number)
+        call = (script.string("launch"), 0, 3 * is_timed, script.queue("stream"), 100, number)
         script.put(MAIN_TID, CALL, START_NS + at + 1, *call)
         at += 1000
         for position, kernel in enumerate(prefill if is_prefill else kernels, 1):
@@ -77,7 +79,7 @@ def made(
             rest = (0, 0, 0, script.queue("other") if kernel.early_us else 0, 0, kernel.span_grid)
             spans.append((number, position, START_NS + at, int(kernel.us * 1000), *rest))
             at += int(kernel.us * 1000)
-        for span in spans if timed else ():
+        for span in spans if is_timed else ():
             script.put(MAIN_TID, SPAN, *span)
         script.sync(begun + 200, at - begun)
         at += 1000

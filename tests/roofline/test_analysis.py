@@ -104,6 +104,27 @@ def test_counters_find_their_kernels_whatever_their_clock(skew_ns):
 
 
 @pytest.mark.parametrize(
+    ("sampled", "untimed", "is_known"),
+    [
+        ([4, 5, 6], range(5, 9), True),
+        ([2, 3, 4], range(4), True),
+        ([5, 6], range(5, 9), False),
+        ([2, 3], range(4), False),
+        ([7, 8], range(5, 9), False),
+    ],
+)
+def test_work_outside_a_capture_does_not_attract_its_counters(sampled, untimed, is_known):
+    layer = [Kernel("large", 145, counted=128 * MB), Kernel("idle", 94, counted=0)]
+    summary = report(made(*layer * 12, steps=9, sampled=sampled, untimed=untimed, quiet_ns=1000))
+    found = {name: kernel["bytes"] for name, kernel in by_name(summary).items()}
+    if is_known:
+        assert found == approx({"large": 128 * MB, "idle": 0}, abs=MB)
+    else:
+        assert found == {"large": None, "idle": None}
+        assert "time more steps" in str(summary["warnings"])
+
+
+@pytest.mark.parametrize(
     "unclear", [Kernel("k", 2.3, counted=MB), Kernel("k", 60, counted=MB, early_us=50)]
 )
 def test_a_brief_or_overlapping_kernel_gets_a_range_and_its_step_the_true_sum(unclear):

@@ -9,6 +9,7 @@
 enum { REACH_NS = 1000000, STEP_NS = 1000, FINE_REACH_NS = 2500, TICK_NS = 125 };
 enum { EDGE_NS = 1000, RAMP_NS = 2 * EDGE_NS };
 enum { MARGIN_NS = 2 * REACH_NS, SPAN_LIMIT = 1500, PIECE_SAMPLES = 2500 };
+enum { LEAST_SURE_NS = REACH_NS / 2 };
 
 // Beyond these a file is damaged. They bound the time and memory that it can take.
 enum { LONGEST_WINDOW_NS = 100000000, WINDOW_LIMIT = 128, OVERLAP_LIMIT = 1 << 23 };
@@ -32,7 +33,8 @@ struct window {
     GT_VEC(struct span) spans; // by start
     int64_t origin_ns;
     size_t tick_count;
-    double *sums; // of its activity, before each tick from the origin
+    int *doubts;  // for each tick, the gaps in timing that could be shifted onto it
+    double *sums; // of its activity in ticks with no doubt, before each tick from the origin
     double bytes, instructions;
 };
 
@@ -69,14 +71,48 @@ static size_t tick_of(const struct window *window, int64_t time_ns) {
     return (size_t)GT_MIN(GT_MAX(tick, 0), (int64_t)window->tick_count);
 }
 
+static void doubt_gap(struct window *window, int64_t start_ns, int64_t end_ns) {
+    window->doubts[tick_of(window, GT_MIN(start_ns, end_ns) - REACH_NS)]++;
+    window->doubts[tick_of(window, GT_MAX(start_ns, end_ns) + REACH_NS)]--;
+}
+
+// Kernels outside a capture have activity but no spans, and would draw the window off the timed
+// ones. So what lies near them has no say. Returns whether enough is left to place the window by.
+static bool find_doubts(const struct gt_process *process, struct window *window) {
+    int *doubts = window->doubts = gt_alloc(window->tick_count + 1, sizeof *doubts);
+    int64_t timed_until_ns = 0;
+    bool is_in_gap = process->is_excerpt;
+    GT_EACH (work, &process->works) {
+        if (device_of(process, work) != window->samples->device)
+            continue;
+        if (!gt_work_is_timed(work)) {
+            is_in_gap |= gt_site_of_work(process, work)->kind == GT_WORK_KERNEL;
+            continue;
+        }
+        if (is_in_gap)
+            doubt_gap(window, timed_until_ns, work->start_ns);
+        is_in_gap = false;
+        timed_until_ns = gt_work_end_ns(work);
+    }
+    if (is_in_gap || process->is_excerpt)
+        doubt_gap(window, timed_until_ns, GT_TIME_MAX_NS);
+    size_t sure_count = 0;
+    for (size_t tick = 0; tick < window->tick_count; tick++) {
+        sure_count += !doubts[tick];
+        doubts[tick + 1] += doubts[tick];
+    }
+    return sure_count >= GT_MIN(window->tick_count, (size_t)LEAST_SURE_NS / TICK_NS);
+}
+
 static void sum_ticks(struct window *window) {
     double *sums = window->sums = gt_alloc(window->tick_count + 1, sizeof *sums);
     const struct gt_pm_sample *sample = window->samples, *last = sample + window->count - 1;
     for (size_t tick = 0; tick < window->tick_count; tick++) {
         while (sample < last && tick_of(window, end_of(sample)) <= tick)
             sample++;
-        sums[tick + 1] = sums[tick] + sample->dram_bytes / fmax(window->bytes, 1) +
-                         sample->instructions / window->instructions;
+        double activity = sample->dram_bytes / fmax(window->bytes, 1) +
+                          sample->instructions / window->instructions;
+        sums[tick + 1] = sums[tick] + (window->doubts[tick] ? 0 : activity);
     }
 }
 
@@ -216,11 +252,12 @@ static void lay_out_window(const struct gt_process *process, const struct gt_pm_
         window.instructions += samples[i].instructions;
     }
     find_spans(process, &window);
-    if (window.spans.count && window.instructions > 0) {
+    if (window.spans.count && window.instructions > 0 && find_doubts(process, &window)) {
         align(&window);
         add_window(&window, layout);
     }
     free(window.samples);
+    free(window.doubts);
     free(window.sums);
     GT_VEC_FREE(&window.spans);
 }

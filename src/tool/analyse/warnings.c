@@ -259,12 +259,17 @@ static void warn_of_neighbours(struct gt_report *report) {
          busiest->name ? gt_text_of(trace, busiest->name) : "unnamed");
 }
 
-static void warn_of_foreign_windows(struct gt_report *report) {
-    size_t count = 0, foreign_count = 0;
+static void warn_of_pm_windows(struct gt_report *report) {
+    size_t sample_count = 0, count = 0, foreign_count = 0;
     GT_EACH (result, &report->processes) {
+        sample_count += result->process->pm_samples.count;
         count += result->pm_window_count;
         foreign_count += result->foreign_window_count;
     }
+    if (sample_count && !count)
+        warn(report, GT_NOTE_INFO,
+             "no hardware counters were sampled well within the work that is timed here; time more "
+             "steps in a row, or keep more of the run");
     if (foreign_count)
         warn(report, GT_NOTE_INFO,
              "%zu of %zu windows of hardware counters are left out, since they hold work that is "
@@ -298,6 +303,6 @@ void gt_collect_warnings(struct gt_report *report) {
     if (report->main->steps.doubt)
         warn(report, GT_NOTE_INFO, "two readings fit: %s", report->main->steps.doubt);
     warn_of_neighbours(report);
-    warn_of_foreign_windows(report);
+    warn_of_pm_windows(report);
     warn_of_roofline(report);
 }
