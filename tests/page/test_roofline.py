@@ -36,6 +36,16 @@ def test_the_card_has_the_floor_a_dot_for_each_shape_and_their_table(show):
     )
 
 
+def test_counters_have_no_value_outside_their_windows(show):
+    view = show("report", made(Kernel("k", 1000, counted=10**8), sampled=[1, 4]))
+    view("#timeline button:text-is('All')").click()
+    readings = [
+        [text for text in view.tooltips_at(step * 1_002_000) if text.startswith("sampled DRAM")]
+        for step in (1.5, 3, 4.5)
+    ]
+    assert readings == [["sampled DRAM 100 GB/s"], [], ["sampled DRAM 100 GB/s"]]
+
+
 def test_it_needs_no_ceilings_and_keeps_names_as_text(show):
     view = show("report", made(GEMM._replace(name=HOSTILE_NAMES[1]), rates=None))
     assert view("#roofline canvas").count() == 1

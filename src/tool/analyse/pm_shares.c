@@ -6,6 +6,8 @@
 // before, so that a kernel which reads nothing gets nothing of its neighbours' bytes.
 enum { ROUND_COUNT = 24 };
 
+enum { WINDOW_GAP_NS = 10000 }; // within a window, samples are closer than this
+
 struct group {
     double rate, weight, amount;
 };
@@ -107,9 +109,8 @@ static void add_track(const struct gt_pm_layout *layout, enum gt_pm_measure meas
         int64_t latest_ns = series.points.count ? GT_LAST(&series.points)->time_ns : INT64_MIN;
         gt_series_add(&series, GT_MAX(sample->time_ns, latest_ns),
                       is_bytes ? round(rate) * 1e9 : round(rate * 1000) / 1000);
-        if (sample == GT_LAST(&layout->samples) ||
-            sample[1].time_ns > end_ns + sample->duration_ns * 4)
-            gt_series_add(&series, GT_MAX(end_ns, latest_ns), 0);
+        if (sample == GT_LAST(&layout->samples) || sample[1].time_ns > end_ns + WINDOW_GAP_NS)
+            gt_series_add(&series, GT_MAX(end_ns, latest_ns), NAN);
     }
     GT_PUSH(&result->series, series);
 }

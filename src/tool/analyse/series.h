@@ -26,7 +26,7 @@ static inline bool gt_is_whole_number(double value) {
 
 struct gt_point { // the value holds until the next point
     int64_t time_ns;
-    double value;
+    double value; // NAN where it is unknown
 };
 
 struct gt_series {

@@ -4,6 +4,7 @@
 #include "tool/show/export/backlog.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { SLICES_BETWEEN_CHECKS = 1 << 14, BACKLOG_COUNTER = GT_WAIT_POINTS };
 
@@ -131,7 +132,7 @@ static void emit_series(struct emitter *emitter, size_t index) {
         const struct gt_point *point = &series->points.items[i];
         emitter->sink->value(emitter->writer, &counter,
                              gt_timeline_time(view, GT_MAX(point->time_ns, view->start_ns)),
-                             point->value);
+                             isnan(point->value) ? 0 : point->value); // the formats have no gaps
     }
 }
 

@@ -1,21 +1,27 @@
 #include "tool/show/page/series.h"
 
+#include <math.h>
+
 enum { POINT_BYTES = 24, LEAST_POINTS = 48, KEPT_OF_A_RUN = 3 };
 
 // Too many points are thinned to the lowest, the highest and the last of each run, so no peak goes.
+// An unknown value is a run by itself, and the point after it stays.
 static void choose_points(const struct gt_series *series, struct gt_point_range range, size_t limit,
                           struct gt_series *kept) {
     const struct gt_point *points = series->points.items;
     size_t count = range.end - range.first;
     size_t run = count <= limit ? 1 : count * KEPT_OF_A_RUN / limit + 1;
-    for (size_t first = range.first; first < range.end; first += run) {
-        size_t end = GT_MIN(first + run, range.end), low = first, high = first;
+    for (size_t first = range.first, end; first < range.end; first = end) {
+        size_t low = first, high = first, last = GT_MIN(first + run, range.end) - 1;
+        for (end = first + 1; end <= last && !isnan(points[first].value + points[end].value);)
+            end++;
         for (size_t i = first; i < end; i++) {
             low = points[i].value < points[low].value ? i : low;
             high = points[i].value > points[high].value ? i : high;
         }
         for (size_t i = first; i < end; i++)
-            if (i == range.first || i == low || i == high || i + 1 == end)
+            if (i == range.first || i == low || i == high || i + 1 == end ||
+                isnan(points[i - 1].value))
                 GT_PUSH(&kept->points, points[i]);
     }
 }

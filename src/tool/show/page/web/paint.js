@@ -74,6 +74,7 @@ function paintSeries(frame, { series, y, height }) {
   context.font = `400 11.5px ${themed("sans")}`;
   write(context, cutToWidth(context, series.name, left - 24), 18, y + 11, { colour: "text" });
   const range = series.rangeIn(startNs, startNs + width * pixelNs);
+  if (!range && series.values.includes(null)) write(context, "not sampled here", 18, y + 27);
   if (!range) return;
   const { low, high } = range;
   const [least, most] = [series.show(low), series.show(high)];

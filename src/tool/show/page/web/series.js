@@ -1,4 +1,4 @@
-// Measures over time, as series.c writes them. A value holds until the next point.
+// Measures over time, as series.c writes them. A value holds until the next point; null is unknown.
 import { el } from "./dom.js";
 import { showBandwidth, showCount, showFlopRate, showShare, showSize } from "./format.js";
 import { themed } from "./theme.js";
@@ -39,10 +39,11 @@ class Series {
     if (last < 0 || startNs > this.endNs) return null;
     let [low, high] = [Infinity, -Infinity];
     for (let i = Math.max(this.indexAt(startNs), 0); i <= last; i++) {
+      if (this.values[i] === null) continue;
       low = Math.min(low, this.values[i]);
       high = Math.max(high, this.values[i]);
     }
-    return { low, high };
+    return low <= high ? { low, high } : null;
   }
 
   /** A tooltip's line for the pixel at a time, or null. */
@@ -59,16 +60,17 @@ class Series {
     const from = Math.max(Math.floor((this.times[0] - startNs) / pixelNs), 0);
     const to = Math.min(Math.ceil((this.endNs - startNs) / pixelNs), width);
     if (from >= to) return;
-    const line = new Path2D();
-    for (let x = from; x < to; x++) {
+    const [line, area] = [new Path2D(), new Path2D()];
+    for (let x = from, before = null; x < to; x++) {
       const range = this.rangeIn(startNs + x * pixelNs, startNs + (x + 1) * pixelNs);
-      if (!range) continue;
-      line.lineTo(left + x, yOf(range.high));
-      line.lineTo(left + x + 1, yOf(range.high));
+      if (range) {
+        const y = yOf(range.high);
+        line[before ? "lineTo" : "moveTo"](left + x, y);
+        line.lineTo(left + x + 1, y);
+        area.rect(left + x, y, 1, bottom - y);
+      }
+      before = range;
     }
-    const area = new Path2D(line);
-    area.lineTo(left + to, bottom);
-    area.lineTo(left + from, bottom);
     const colour = themed(this.colour);
     Object.assign(context, { fillStyle: colour, strokeStyle: colour, lineWidth: 1.5 });
     Object.assign(context, { lineJoin: "round", globalAlpha: 0.2 });
