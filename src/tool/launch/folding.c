@@ -29,8 +29,9 @@ void gt_folding_open(struct gt_folding *folding, const char *folder, const char 
     free(path);
     if (lock < 0)
         return;
-    if (write(lock, &backlog_bytes, sizeof backlog_bytes) == sizeof backlog_bytes &&
-        flock(lock, LOCK_EX) == 0)
+    // Where files cannot be locked it must stay empty, or it would seem to be held for ever.
+    if (flock(lock, LOCK_EX) == 0 &&
+        write(lock, &backlog_bytes, sizeof backlog_bytes) == sizeof backlog_bytes)
         *folding = (struct gt_folding){.folder = folder, .limits = limits, .lock = lock};
     else
         close(lock);
