@@ -235,6 +235,11 @@ def test_figures_from_a_damaged_file_are_unknown():
     assert found["instant"]["roofline_share"] is None
 
 
+def test_a_few_samples_among_thousands_of_kernels_are_no_window():
+    found = by_name(report(made(*[Kernel("k", 0.2)] * 3000, Kernel("seen", 2, counted=MB))))
+    assert found["seen"]["bytes"] is None
+
+
 def test_rates_are_tracks_of_an_export():
     trace = made(Kernel("gemm", 1500, matmul=(*SQUARE, BF16)), Kernel("other", 10))
     gputally("export", trace, "--format", "chrome", "-o", "out.json")

@@ -33,10 +33,12 @@ static const struct gt_pm_overlap *end_of_sample(const struct gt_pm_layout *layo
     return end;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the names are being declared
 #define EACH_SAMPLE(first, end, layout)                                                            \
     for (const struct gt_pm_overlap *first = (layout)->overlaps.items,                             \
                                     *end = end_of_sample(layout, first);                           \
          first < end; first = end, end = end_of_sample(layout, first))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static double amount_in(const struct gt_pm_sample *sample, enum gt_pm_measure measure) {
     return measure == GT_PM_BYTES    ? sample->dram_bytes

@@ -13,6 +13,7 @@ enum { LEAST_SURE_NS = REACH_NS / 2 };
 
 // Beyond these a file is damaged. They bound the time and memory that it can take.
 enum { LONGEST_WINDOW_NS = 100000000, WINDOW_LIMIT = 128, OVERLAP_LIMIT = 1 << 23 };
+enum { SPANS_PER_SAMPLE_LIMIT = 64 };
 
 // The clocks mostly agree, and a loop fits nearly as well one turn later. So a further shift must
 // fit this much better, and even the next one a little.
@@ -252,7 +253,8 @@ static void lay_out_window(const struct gt_process *process, const struct gt_pm_
         window.instructions += samples[i].instructions;
     }
     find_spans(process, &window);
-    if (window.spans.count && window.instructions > 0 && find_doubts(process, &window)) {
+    if (window.spans.count && window.spans.count <= SPANS_PER_SAMPLE_LIMIT * count &&
+        window.instructions > 0 && find_doubts(process, &window)) {
         align(&window);
         add_window(&window, layout);
     }
