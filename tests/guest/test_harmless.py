@@ -1,5 +1,6 @@
 """Programs that run under each mode as they do alone, on each API."""
 
+import functools
 import subprocess
 
 import pytest
@@ -27,15 +28,21 @@ def test_a_coroutine_sleeps(guest):
     assert summary["counters"]["waits"] == 10
 
 
+@functools.cache
+def outlives_main(guest):
+    try:
+        run(guest, "pthread_exit", timeout=5)
+    except subprocess.TimeoutExpired:
+        return True
+    return False
+
+
 @pytest.mark.parametrize("flags", MODES, ids=" ".join)
 def test_a_main_that_ends_in_pthread_exit(guest, api, flags):
     if api == "metal":
         pytest.skip("the stand-in GPU's own thread never ends")
-    if api == "cuda_on_gpu":
-        try:
-            run(guest, "pthread_exit", timeout=10)
-        except subprocess.TimeoutExpired:
-            pytest.skip("the driver's own threads keep the program alive")
+    if api == "cuda_on_gpu" and outlives_main(guest):
+        pytest.skip("the driver's own threads keep the program alive")
     done = gputally("record", *flags, "--", guest, "pthread_exit", timeout=60)
     assert done.stdout == "done\n"
     summary = report()
