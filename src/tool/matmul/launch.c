@@ -148,7 +148,7 @@ static int launch_rows(const struct gt_qmm_plan *plan, CUfunction function,
 
     CUtensorMap x_map, y_map = {0};
     void *parameters[] = {arguments, &x_map, &y_map};
-    int status = is_wgmma ? map_rows(arguments->x, arguments->m, matrix->k, tiling->tile_m,
+    int status = is_wgmma ? map_rows(arguments->x, arguments->m, matrix->k, arguments->x_rows,
                                      gt_qmm_x_slices(arguments), &x_map, error)
                           : 0;
     if (!status && arguments->has_outbox)

@@ -55,6 +55,7 @@ struct gt_qmm_arguments {
     uint32_t prefetch_blocks, prefetch_step; // column blocks to prefetch, and how many at a time
     // wgmma only
     uint32_t handover_block; // on reaching which, a block lets the next kernel start
+    uint32_t x_rows; // that are copied; a taller tile reads on into sums that are never stored
     uint32_t stages;
     uint32_t depth_shift;                 // a stage is 1 << depth_shift column blocks deep
     uint32_t block_panels, longer_blocks; // each block's panels; the first blocks take one more

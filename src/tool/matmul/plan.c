@@ -50,6 +50,7 @@ static uint32_t lay_out_wgmma(const struct gt_qmm_plan *plan, struct gt_qmm_argu
     arguments->rounds =
         gt_qmm_ceil_div(most_panels, tiling->tile_strips / GT_QMM_PANEL_STRIPS >> plan->team_shift);
     arguments->team_shift = plan->team_shift;
+    arguments->x_rows = GT_MIN(gt_qmm_ceil_div(arguments->m, 8) * 8, tiling->tile_m);
     arguments->stages = plan->stages;
     arguments->handover_block = plan->handover_block;
     arguments->depth_shift = plan->depth_shift;

@@ -27,11 +27,13 @@ template <int TILE_M> struct block_share {
     barriers &signals;
     uint8_t *ring;
     const gt_qmm_matrix &matrix = arguments.matrix;
-    const uint32_t first_m = blockIdx.z * TILE_M;
+    // The copy engine is slow past the end of x, so the last tile repeats rows of the one before.
+    const uint32_t first_m = min(blockIdx.z * TILE_M, max(arguments.m, TILE_M) - TILE_M);
     const uint32_t first_block = min(blockIdx.y * arguments.split_blocks, matrix.column_blocks);
     const uint32_t blocks = min(arguments.split_blocks, matrix.column_blocks - first_block);
     const uint32_t depth_shift = TILE_M < GT_QMM_TALL_TILE ? arguments.depth_shift : 0;
     const uint32_t depth = 1 << depth_shift, x_bytes = 2 * X_HALF_BYTES * depth;
+    const uint32_t slice_bytes = arguments.x_rows * 128;
     const uint32_t panel_bytes = GT_QMM_PANEL_STRIPS * matrix.block_bytes;
 
     uint32_t rounds_left = arguments.rounds; // with this one
@@ -84,7 +86,8 @@ template <int TILE_M> struct producer : block_share<TILE_M> {
                                                     uint64_t policy) const {
         uint8_t *to = stage(slot) + share::x_bytes;
         const uint32_t bytes = depth * panel_bytes;
-        barrier_arrive_expecting(&signals.full[slot], share::x_bytes + panels * bytes);
+        barrier_arrive_expecting(&signals.full[slot],
+                                 2 * depth * share::slice_bytes + panels * bytes);
 #pragma unroll 1
         for (uint32_t i = 0; i < panels; i++, to += bytes, from += panel_pitch)
             copy_bulk(to, from, bytes, &signals.full[slot], policy);
@@ -96,7 +99,7 @@ template <int TILE_M> struct producer : block_share<TILE_M> {
             return copy_tiles(stage(slot), &x_map, first, share::first_m, &signals.full[slot]);
 #pragma unroll 1
         for (uint32_t i = 0; i < 2 * depth; i++)
-            copy_tile(stage(slot) + i * share::X_HALF_BYTES, &x_map, (first + i) * 64,
+            copy_tile(stage(slot) + i * share::slice_bytes, &x_map, (first + i) * 64,
                       share::first_m, &signals.full[slot]);
     }
 
@@ -188,11 +191,11 @@ template <class T, int TILE_M, int WARPGROUPS> struct consumer : block_share<TIL
                 wgmma_wait<SETS - 1>();
                 if (SETS == 2)
                     barrier_arrive_if(has_last, &signals.empty[last_slot]);
-                multiply(sums, weights[SETS - 1], second, x + X_HALF_BYTES / 16);
+                multiply(sums, weights[SETS - 1], second, x + share::slice_bytes / 16);
                 wgmma_wait<SETS - 1>();
                 has_last = 0;
                 stage += share::panel_bytes;
-                x += 2 * X_HALF_BYTES / 16;
+                x += 2 * share::slice_bytes / 16;
             } while (--count);
             if (SETS == 1)
                 barrier_arrive_if(true, &signals.empty[slot]);
