@@ -165,13 +165,24 @@ def test_the_totals_survive_the_launcher_and_the_program_then_turns_the_ring_its
     assert "before they were counted" in str(summary["warnings"])
 
 
+def folding_child(children):
+    """Until its exec, the launcher's sentinel has the same name."""
+    deadline = time.monotonic() + 60
+    while True:
+        pids = map(int, children.read_text().split())
+        own = [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "gputally\n"]
+        if len(own) == 1:
+            return own[0]
+        assert time.monotonic() < deadline, own
+        time.sleep(0.02)
+
+
 def test_a_launcher_that_falls_behind_does_not_hold_the_program_or_fill_the_disk():
     with paused(f"launch a say ready read repeat 6000 [ {STEP} ] say done read") as launcher:
         children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children")
         if not children.exists():
             pytest.skip("needs /proc to list children")
-        pids = map(int, children.read_text().split())
-        (folder,) = (pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "gputally\n")
+        folder = folding_child(children)
         os.kill(folder, signal.SIGSTOP)
         try:
             assert go_on(launcher) == b"done\n" and folder_bytes() <= 9 * MIB
