@@ -169,7 +169,7 @@ def test_a_step_that_is_one_commit_is_told_to_commit_early():
 
 def test_untimed_kernels_of_the_steps_are_listed_before_those_of_the_prompt():
     played("prompted=40", env=traits("heavy"))
-    shown = gputally("report", "trace.gtally").stdout
+    shown = gputally("report", "trace.gtally", "--top", 10).stdout
     listed = [line.split()[0] for line in shown.splitlines() if line.startswith("  mat_")]
     assert listed == ["mat_vec", "mat_mat"]
 
