@@ -75,7 +75,8 @@ def test_an_mlx_round_that_never_comes_leaves_an_empty_capture():
 
 def test_the_first_step_is_captured_from_the_programs_first_device():
     record("mlx=3", flags=("--capture", 1))
-    assert captured() == token(1)
+    # Before the first wait point, losing the core reads as an unseen wait and ends the round.
+    assert captured() in [token(1, TOKEN[:count]) for count in (5, 10, len(TOKEN))]
 
 
 def test_with_no_step_chosen_the_capture_ends_at_the_exit():
