@@ -24,7 +24,7 @@ static VkCommandBuffer one_copy(struct scene *scene) {
 
 static struct {
     VkFence fences[FENCE_COUNT];
-    uint64_t submitted, completed;
+    uint64_t submitted, completed, dispatched;
 } dawn;
 
 static VkFence fence_of(uint64_t serial) {
@@ -37,13 +37,12 @@ static void dawn_tick(struct scene *scene) {
         dawn.completed++;
 }
 
-// These polls are from a thread with no work, and far apart, so they are no wait point.
-static void *watch_progress(void *scene) {
-    do
+// The dispatches count themselves in host memory. To ask Vulkan, from any thread, would be to wait.
+static void let_gpu_get_ahead(struct scene *scene) {
+    open_gate(scene);
+    while (*(_Atomic uint32_t *)scene->counter.data < dawn.dispatched)
         usleep(PAUSE_US);
-    while (counter_of(scene, ((struct scene *)scene)->progress) < dawn.submitted);
-    usleep(PAUSE_US); // for the fence, which follows
-    return NULL;
+    usleep(2 * PAUSE_US); // for the fence, which follows
 }
 
 static void dawn_submit(struct scene *scene, VkCommandBuffer commands) {
@@ -53,11 +52,14 @@ static void dawn_submit(struct scene *scene, VkCommandBuffer commands) {
     else
         *fence = make_fence(scene);
     submit_gated(scene, commands, *fence, dawn.submitted);
-    if (is_gpu_ahead(scene, dawn.submitted)) {
-        open_gate(scene);
-        pthread_join(start(watch_progress, scene), NULL);
-    }
+    if (is_gpu_ahead(scene, dawn.submitted))
+        let_gpu_get_ahead(scene);
     dawn_tick(scene);
+}
+
+static void dawn_dispatch(struct scene *scene) {
+    dawn.dispatched++;
+    dawn_submit(scene, one_dispatch(scene, ONCE));
 }
 
 // Dawn makes no call for work that it has seen finished.
@@ -81,7 +83,7 @@ static void dawn_close(struct scene *scene) {
 static void tinygrad(struct scene *scene) {
     for (int step = 0; step < STEP_COUNT; step++) {
         for (int i = 0; i < 6; i++)
-            dawn_submit(scene, one_dispatch(scene, ONCE));
+            dawn_dispatch(scene);
         dawn_submit(scene, one_copy(scene));
         dawn_wait(scene, dawn.submitted);
         dawn_tick(scene);
@@ -95,7 +97,7 @@ static void onnx_runtime(struct scene *scene) {
         dawn_submit(scene, end(scene, begin(scene, ONCE)));
         dawn_submit(scene, one_copy(scene));
         for (int i = 0; i < 20; i++)
-            dawn_submit(scene, one_dispatch(scene, ONCE));
+            dawn_dispatch(scene);
         dawn_wait(scene, dawn.submitted);
     }
     dawn_close(scene);
@@ -105,7 +107,7 @@ static void onnx_runtime(struct scene *scene) {
 static void dawn_events(struct scene *scene) {
     for (int step = 0; step < STEP_COUNT; step++) {
         for (int i = 0; i < 6; i++)
-            dawn_submit(scene, one_dispatch(scene, ONCE));
+            dawn_dispatch(scene);
         for (int i = 0; i < MISSES; i++)
             dawn_tick(scene);
         for (open_gate(scene); dawn.completed < dawn.submitted; usleep(PAUSE_US))
