@@ -4,7 +4,8 @@ endif()
 
 # -Bsymbolic, as in the real driver: the addresses that it hands out are its own functions'.
 foreach(driver standin standin_old)
-  add_library(${driver} SHARED standin_driver.c standin_callbacks.c standin_memory.c)
+  add_library(${driver} SHARED standin_driver.c standin_callbacks.c standin_graphs.c
+              standin_memory.c standin_pm_log.c)
   set_target_properties(${driver} PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${driver})
   target_link_libraries(${driver} PRIVATE gt_cuda_headers Threads::Threads -Wl,-Bsymbolic)

@@ -1,16 +1,13 @@
 // A stand-in for libcuda with two devices. Work takes time on its stream and computes nothing.
-// Built with STANDIN_OLD_DRIVER it cannot name functions, like drivers before 12.3. With
-// STANDIN_CONDITIONAL set, a graph's kernels look like conditional nodes. A kernel named "trap"
-// faults. With STANDIN_FROZEN set, correlation ids stop at 8, as a thread's can with CUPTI 13.0.
-#include "shared/base/clock.h"
-#include "standin.h"
-#include "standin_memory.h"
+// Built with STANDIN_OLD_DRIVER it cannot name functions, like drivers before 12.3. A kernel named
+// "trap" faults. With STANDIN_FROZEN set, correlation ids stop at 8, as a thread's can with CUPTI
+// 13.0.
+#include "standin_driver.h"
 
-#include <cuda.h>
-#include <fcntl.h>
+#include "shared/base/clock.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,45 +15,12 @@
 // The per-thread twins of these have no declarations in cuda.h.
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
-enum { DEVICE_COUNT = 2, NODE_LIMIT = 32, POOL_SIZE = 512, WORK_NS = 2000, ARENA_BYTES = 1 << 23 };
+enum { DEVICE_COUNT = 2, POOL_SIZE = 512, WORK_NS = 2000, ARENA_BYTES = 1 << 23 };
 enum { SLOW_NS = 100000000, DRIVER_WORK_US = 200, STAGED_BYTES = 2 << 20, ADDRESS_COUNT = 4096 };
-#define CONDITIONAL_NODE ((CUgraphNodeType)13)
 
 struct CUctx_st {
     CUdevice device;
     _Atomic int reference_count;
-};
-
-struct CUfunc_st {
-    char name[64];
-};
-
-struct CUgraphNode_st {
-    CUgraphNodeType type;
-    CUfunction function;
-    unsigned grid_x, block_x;
-    uint64_t duration_ns, size_bytes;
-    CUgraph child;
-    bool is_disabled;
-};
-
-struct CUgraph_st {
-    struct CUgraphNode_st nodes[NODE_LIMIT];
-    size_t count;
-};
-
-struct CUgraphExec_st {
-    struct CUgraph_st copy;
-    CUgraph source;
-    cuuint64_t flags;
-};
-
-struct CUstream_st {
-    uint32_t number;
-    CUdevice device;
-    uint64_t busy_until_ns;
-    CUgraph capture;
-    bool is_blocking;
 };
 
 struct CUevent_st {
@@ -71,20 +35,19 @@ static _Atomic uint32_t correlation_count;
 static _Thread_local CUcontext current;
 static _Thread_local CUstream own_stream;
 static const struct standin_tool *_Atomic tool;
-static _Atomic int submitting_count, capture_count;
+static _Atomic int submitting_count;
 static char device_memory[ARENA_BYTES + ADDRESS_COUNT], pinned_memory[ARENA_BYTES];
 static bool is_initialised;
 static _Atomic bool is_slow_work_unseen, has_faulted;
 
-// Objects last as long as the process, so tests need not destroy them.
-static void *new_object(size_t size_bytes) {
+void *standin_new_object(size_t size_bytes) {
     static _Alignas(16) char pool[1 << 20];
     static _Atomic size_t used_bytes;
     return pool + atomic_fetch_add(&used_bytes, (size_bytes + 15) / 16 * 16);
 }
 
 void standin_set_tool(const struct standin_tool *new_tool) {
-    if (capture_count || (!new_tool && submitting_count))
+    if (standin_is_capturing() || (!new_tool && submitting_count))
         abort();
     for (size_t i = 0; i < stream_count; i++)
         while (gt_now_ns() < streams[i].busy_until_ns)
@@ -94,8 +57,6 @@ void standin_set_tool(const struct standin_tool *new_tool) {
         correlation_count = 0;
     tool = new_tool;
 }
-
-#define SET(result, value) (*(result) = (value), CUDA_SUCCESS)
 
 CUresult cuInit(unsigned Flags) {
     return SET(&is_initialised, !Flags);
@@ -168,7 +129,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
-    *hfunc = new_object(sizeof **hfunc);
+    *hfunc = standin_new_object(sizeof **hfunc);
     strncpy((*hfunc)->name, name, sizeof(*hfunc)->name - 1);
     return hmod ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
@@ -225,7 +186,7 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
     return SET(phStream, &streams[index]);
 }
 
-static CUstream resolved(CUstream stream) {
+CUstream standin_resolve(CUstream stream) {
     if (stream == CU_STREAM_PER_THREAD && !own_stream)
         cuStreamCreate(&own_stream, 0);
     if (stream == CU_STREAM_PER_THREAD)
@@ -258,19 +219,19 @@ static CUresult await(uint64_t ready_ns) {
 }
 
 CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId) {
-    return SET(streamId, resolved(hStream)->number);
+    return SET(streamId, standin_resolve(hStream)->number);
 }
 
 CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags) {
-    return SET(flags, resolved(hStream)->is_blocking ? 0 : CU_STREAM_NON_BLOCKING);
+    return SET(flags, standin_resolve(hStream)->is_blocking ? 0 : CU_STREAM_NON_BLOCKING);
 }
 
 CUresult cuStreamQuery(CUstream hStream) {
-    return readiness(busy_until_ns(resolved(hStream)));
+    return readiness(busy_until_ns(standin_resolve(hStream)));
 }
 
 CUresult cuStreamSynchronize(CUstream hStream) {
-    return await(busy_until_ns(resolved(hStream)));
+    return await(busy_until_ns(standin_resolve(hStream)));
 }
 
 CUresult cuCtxSynchronize(void) {
@@ -292,7 +253,7 @@ CUresult cuMemFreeHost(void *p) {
 
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
     (void)Flags;
-    return SET(phEvent, new_object(sizeof **phEvent));
+    return SET(phEvent, standin_new_object(sizeof **phEvent));
 }
 
 CUresult cuEventDestroy(CUevent hEvent) {
@@ -312,10 +273,10 @@ static void join_blocking_streams(CUstream legacy) {
 }
 
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
-    if (resolved(hStream) < streams + DEVICE_COUNT)
-        join_blocking_streams(resolved(hStream));
-    uint64_t now_ns = gt_now_ns(), until_ns = busy_until_ns(resolved(hStream));
-    if (resolved(hStream)->capture) // it would become a node, which no test wants
+    if (standin_resolve(hStream) < streams + DEVICE_COUNT)
+        join_blocking_streams(standin_resolve(hStream));
+    uint64_t now_ns = gt_now_ns(), until_ns = busy_until_ns(standin_resolve(hStream));
+    if (standin_resolve(hStream)->capture) // it would become a node, which no test wants
         abort();
     return SET(&hEvent->fires_ns, until_ns > now_ns ? until_ns : now_ns);
 }
@@ -338,16 +299,6 @@ CUresult cuEventSynchronize(CUevent hEvent) {
 
 // ---- Work ----
 
-static void log_kernel(const struct standin_work *work) {
-    static int log;
-    const char *path = log ? NULL : getenv("STANDIN_PM_LOG");
-    if (!log)
-        log = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
-    struct standin_logged logged = {work->start_ns, work->end_ns, !strcmp(work->kernel, "tick")};
-    if (log > 0 && write(log, &logged, sizeof logged) != sizeof logged)
-        abort();
-}
-
 static void run(const struct CUgraphNode_st *node, CUstream stream, struct standin_work work) {
     if (node->type == CU_GRAPH_NODE_TYPE_GRAPH) {
         work.graph = 1;
@@ -367,14 +318,14 @@ static void run(const struct CUgraphNode_st *node, CUstream stream, struct stand
         if (node->duration_ns >= SLOW_NS)
             is_slow_work_unseen = true;
         if (work.kernel)
-            log_kernel(&work);
+            standin_log_kernel(&work);
         if (tool)
             tool->on_work(&work);
     }
 }
 
-static CUresult submit(CUstream given, struct CUgraphNode_st node) {
-    CUstream stream = resolved(given);
+CUresult standin_submit(CUstream given, struct CUgraphNode_st node) {
+    CUstream stream = standin_resolve(given);
     if (stream->capture)
         return SET(&stream->capture->nodes[stream->capture->count++], node);
     submitting_count++;
@@ -402,11 +353,12 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     if (!gridDimX || !gridDimY || !gridDimZ || blockDimX * blockDimY * blockDimZ > 1024 ||
         sharedMemBytes || extra)
         return CUDA_ERROR_INVALID_VALUE;
-    return submit(hStream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_KERNEL,
-                                                   .function = f,
-                                                   .grid_x = gridDimX,
-                                                   .block_x = blockDimX,
-                                                   .duration_ns = *(uint64_t *)*kernelParams});
+    return standin_submit(hStream,
+                          (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_KERNEL,
+                                                  .function = f,
+                                                  .grid_x = gridDimX,
+                                                  .block_x = blockDimX,
+                                                  .duration_ns = *(uint64_t *)*kernelParams});
 }
 
 CUresult cuLaunchKernel_ptsz(CUfunction f, unsigned x, unsigned y, unsigned z, unsigned block_x,
@@ -428,21 +380,15 @@ CUresult cuStreamSynchronize_ptsz(CUstream stream) {
 
 CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream) {
     (void)dstDevice, (void)ui;
-    return submit(hStream,
-                  (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEMSET, .size_bytes = N * 4});
-}
-
-bool standin_captures_allocation(CUstream stream, size_t size_bytes) {
-    return resolved(stream)->capture &&
-           !submit(stream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
-                                                   .size_bytes = size_bytes});
+    return standin_submit(
+        hStream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEMSET, .size_bytes = N * 4});
 }
 
 CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
                            CUstream hStream) {
     memcpy(dstHost, (void *)srcDevice, ByteCount);
-    submit(hStream,
-           (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEMCPY, .size_bytes = ByteCount});
+    standin_submit(hStream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEMCPY,
+                                                    .size_bytes = ByteCount});
     return dstHost == pinned_memory ? CUDA_SUCCESS : cuStreamSynchronize(hStream);
 }
 
@@ -454,8 +400,8 @@ CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount) {
 CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
                            CUstream hStream) {
     (void)dstDevice, (void)srcDevice;
-    return submit(hStream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEMCPY,
-                                                   .size_bytes = ByteCount});
+    return standin_submit(hStream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEMCPY,
+                                                           .size_bytes = ByteCount});
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
@@ -481,122 +427,7 @@ CUresult cuLaunchKernel_v9(long a, long b, long c, long d, long e, long f, long 
                                                                : CUDA_ERROR_INVALID_VALUE;
 }
 
-// ---- Graphs ----
-
-CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
-    (void)mode;
-    capture_count++;
-    return SET(&hStream->capture, new_object(sizeof *hStream->capture));
-}
-
-CUresult later_recapture(CUstream stream, CUstreamCaptureMode mode, CUgraph graph, void *callback,
-                         void *data) __asm__("cuStreamBeginRecaptureToGraph");
-
-CUresult later_recapture(CUstream stream, CUstreamCaptureMode mode, CUgraph graph, void *callback,
-                         void *data) {
-    (void)mode, (void)callback, (void)data;
-    graph->count = 0;
-    capture_count++;
-    return SET(&stream->capture, graph);
-}
-
-CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
-    return SET(captureStatus, resolved(hStream)->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-                                                         : CU_STREAM_CAPTURE_STATUS_NONE);
-}
-
-CUresult capture_info(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                      CUgraph *graph, const CUgraphNode **nodes,
-                      size_t *count) __asm__("cuStreamGetCaptureInfo_v2");
-
-CUresult capture_info(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                      CUgraph *graph, const CUgraphNode **nodes, size_t *count) {
-    static _Thread_local CUgraphNode last;
-    (void)id, (void)graph;
-    CUgraph capture = resolved(stream)->capture;
-    *count = capture && capture->count;
-    last = *count ? &capture->nodes[capture->count - 1] : NULL;
-    *nodes = &last;
-    return cuStreamIsCapturing(stream, status);
-}
-
-CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph) {
-    *phGraphClone = new_object(sizeof **phGraphClone);
-    return SET(*phGraphClone, *originalGraph);
-}
-
-CUresult cuGraphDestroy(CUgraph hGraph) {
-    return SET(&hGraph->count, 0);
-}
-
-CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
-    *phGraph = hStream->capture;
-    capture_count--;
-    return SET(&hStream->capture, NULL);
-}
-
-CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                  const CUgraphNode *dependencies, size_t numDependencies,
-                                  CUgraph childGraph) {
-    (void)dependencies, (void)numDependencies;
-    *phGraphNode = &hGraph->nodes[hGraph->count++];
-    **phGraphNode = (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_GRAPH};
-    return cuGraphClone(&(*phGraphNode)->child, childGraph);
-}
-
-CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
-    for (size_t i = 0; nodes && i < *numNodes && i < hGraph->count; i++)
-        nodes[i] = &hGraph->nodes[i];
-    return SET(numNodes, hGraph->count);
-}
-
-CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type) {
-    bool is_hidden = getenv("STANDIN_CONDITIONAL") && hNode->type == CU_GRAPH_NODE_TYPE_KERNEL;
-    return SET(type, is_hidden ? CONDITIONAL_NODE : hNode->type);
-}
-
-CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams) {
-    return SET(nodeParams, ((CUDA_KERNEL_NODE_PARAMS){.func = hNode->function,
-                                                      .gridDimX = hNode->grid_x,
-                                                      .gridDimY = 1,
-                                                      .gridDimZ = 1,
-                                                      .blockDimX = hNode->block_x,
-                                                      .blockDimY = 1,
-                                                      .blockDimZ = 1}));
-}
-
-CUresult cuGraphKernelNodeSetParams(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams) {
-    return SET(&hNode->function, nodeParams->func);
-}
-
-CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph) {
-    return SET(phGraph, hNode->child);
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                     unsigned long long flags) {
-    *phGraphExec = new_object(sizeof **phGraphExec);
-    return SET(*phGraphExec, ((struct CUgraphExec_st){*hGraph, hGraph, flags}));
-}
-
-CUresult cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags) {
-    return SET(flags, hGraphExec->flags);
-}
-
-CUresult cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
-                           CUgraphExecUpdateResultInfo *resultInfo) {
-    (void)resultInfo;
-    return SET(&hGraphExec->copy, *hGraph);
-}
-
-CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned isEnabled) {
-    return SET(&hGraphExec->copy.nodes[hNode - hGraphExec->source->nodes].is_disabled, !isEnabled);
-}
-
-CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
-    return submit(hStream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_GRAPH,
-                                                   .child = &hGraphExec->copy});
-}
+// ---- Lookups ----
 
 // Only the calls that the probe wraps need be here; the test program finds the rest with dlsym.
 CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,

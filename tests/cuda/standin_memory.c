@@ -1,13 +1,12 @@
 // The stand-in driver's pool, virtual memory and arrays, for one thread. They give addresses with
 // no memory behind them.
-#include "standin_memory.h"
+#include "standin_driver.h"
 
 #include <stdint.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters): cuda.h gives the signatures
 
-#define SET(result, value) (*(result) = (value), CUDA_SUCCESS)
 #define POOL_START (UINT64_C(1) << 56)
 
 enum { GRANULE_BYTES = 32 << 20, PAGE_BYTES = 2 << 20, SLOT_COUNT = 4096 };
