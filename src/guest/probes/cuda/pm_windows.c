@@ -46,6 +46,7 @@ static struct work {
 // Only ever tried, so that no launch waits for it. A launch that is missed does no harm.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_pm_board *board;
+static struct gt_pm_request request;
 static bool has_set_up;
 static uint32_t spell, serial, awaited_count;
 static uint64_t spell_ns, spell_work_count, spell_repeat_count;
@@ -64,22 +65,25 @@ static struct gt_pm_board *map_board(void) {
     return mapped == MAP_FAILED ? NULL : mapped;
 }
 
+static void find_cupti(void) {
+    Dl_info cupti;
+    if (!dladdr((void *)gt_cupti.version, &cupti) || !realpath(cupti.dli_fname, request.cupti_path))
+        *request.cupti_path = '\0';
+}
+
+// The request is written first, since a process that dies with the board claimed ends all sampling.
 static bool ask(CUstream stream, uint64_t delay_ns, bool is_set_up_only) {
-    if (!atomic_compare_exchange_strong(&board->state, &(uint32_t){GT_PM_READY}, GT_PM_CLAIMED))
-        return false;
     CUdevice device = 0;
     if (gt_cuda.stream_device(stream, &device) != CUDA_SUCCESS)
         gt_cuda.current_device(&device);
-    struct gt_pm_request *request = &board->request;
-    *request = (struct gt_pm_request){.pid = (uint64_t)getpid(),
-                                      .device = gt_cuda_device_id(device),
-                                      .delay_ns = delay_ns,
-                                      .is_set_up_only = is_set_up_only};
-    gt_cuda.device_uuid((CUuuid *)request->uuid, device);
-    Dl_info cupti;
-    if (!dladdr((void *)gt_cupti.version, &cupti) ||
-        !realpath(cupti.dli_fname, request->cupti_path))
-        *request->cupti_path = '\0';
+    gt_cuda.device_uuid((CUuuid *)request.uuid, device);
+    request.pid = (uint64_t)getpid();
+    request.device = gt_cuda_device_id(device);
+    request.delay_ns = delay_ns;
+    request.is_set_up_only = is_set_up_only;
+    if (!atomic_compare_exchange_strong(&board->state, &(uint32_t){GT_PM_READY}, GT_PM_CLAIMED))
+        return false;
+    board->request = request;
     serial = ++board->serial;
     awaited_count = 0;
     board->may_stop = false;
@@ -93,6 +97,8 @@ static void set_up(CUstream stream) {
     static _Atomic uint32_t name;
     has_set_up = true;
     board = map_board();
+    if (board)
+        find_cupti();
     uint64_t start_ns = gt_now_ns();
     if (!board || atomic_exchange(&board->is_wanted, true) || !ask(stream, 0, true))
         return;
