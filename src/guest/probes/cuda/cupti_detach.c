@@ -37,7 +37,7 @@ const char *gt_cupti_detach_obstacle(void) {
     if (known_obstacle || gt_cupti_always_detaches())
         return known_obstacle;
     if (gt_cupti_version < OLDEST_TRIED || gt_cupti_version >= FIRST_UNTRIED)
-        return "only CUPTI 12.8 to 13.5 is known to detach safely; " GT_ENV_DETACH
+        return "only CUPTI 12.8 to 13.5 is detached by default; " GT_ENV_DETACH
                "=always tries this one";
     if (text && text[strspn(text, "0123456789")])
         return GT_ENV_DETACH " is neither a number nor \"always\"";
