@@ -276,7 +276,9 @@ def test_a_budget_caps_the_bytes_of_a_step(section):
     assert "over by 1.00 MiB in step" in text
     assert "4.00 MiB from mat_vec" in text
     unknown = [Kernel("other", 100)] * 3
-    assert "most kernels" in gputally("check", "budget.ini", made(*REST, *unknown), status=3).stdout
+    many = made(*REST, *unknown, name="many", timed=False)
+    for trace in (many, made(*REST, *FUSED, Kernel("long", 9000))):
+        assert "most of the work" in gputally("check", "budget.ini", trace, status=3).stdout
     assert "--roofline" in gputally("check", "budget.ini", made(*unknown), status=3).stdout
     gputally("check", "--update", "budget.ini", made(*REST, *APART))
     assert "bytes = 8M\n" in Path("budget.ini").read_text()

@@ -159,6 +159,10 @@ static void append_least_time(char **text, const struct gt_floor *floor, double 
         gt_append(text, "; it takes %s", gt_show_duration(gt_whole_ns(wall_ns)).text);
 }
 
+double gt_floor_coverage(const struct gt_floor *floor) {
+    return isnan(floor->time_coverage) ? floor->coverage : floor->time_coverage;
+}
+
 static char *word_floor(const struct gt_floor *floor, double excess_bytes, double wall_ns) {
     char *text = gt_format("moves %s%s", floor->is_bound ? "at most " : "",
                            gt_show_size(gt_whole_ns(floor->bytes)).text);
@@ -166,11 +170,11 @@ static char *word_floor(const struct gt_floor *floor, double excess_bytes, doubl
         gt_append(&text, " and does %s", gt_show_flops(floor->flops).text);
     if (!isnan(floor->floor_ns))
         append_least_time(&text, floor, excess_bytes, wall_ns);
-    bool is_timed = !isnan(floor->time_coverage);
-    double coverage = is_timed ? floor->time_coverage : floor->coverage;
+    double coverage = gt_floor_coverage(floor);
     if (coverage < ALL)
         gt_append(&text, " (leaving out %s of its %s, with no evidence)",
-                  gt_show_share(1 - coverage).text, is_timed ? "kernel time" : "dispatches");
+                  gt_show_share(1 - coverage).text,
+                  isnan(floor->time_coverage) ? "dispatches" : "kernel time");
     return text;
 }
 

@@ -56,6 +56,9 @@ struct gt_floor {
     char *summary; // "moves 2.50 GiB, which takes 830 µs at best; it takes 2.90 ms"
 };
 
+// The share of the kernels' time that has evidence; or of the dispatches, where they are untimed.
+double gt_floor_coverage(const struct gt_floor *floor);
+
 // "memory", "too few blocks"; NULL where unknown.
 const char *gt_bottleneck_name(enum gt_bottleneck bottleneck);
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-// Below this share of the dispatches, and of their time, too much is unknown to pass.
+// Below this share of the kernels' time, or of untimed dispatches, too much is unknown to pass.
 static const double LEAST_COVERAGE = 0.5;
 
 struct reading {
@@ -40,10 +40,11 @@ struct gt_measurement gt_measure_bytes(const struct gt_evidence *evidence,
                                        .doubt =
                                            "the trace has no kernel's bytes; they need `record "
                                            "--roofline` and bindings that are no pools"};
-    bool is_covered = floor->coverage >= LEAST_COVERAGE || floor->time_coverage >= LEAST_COVERAGE;
-    return (struct gt_measurement){.value = floor->most_bytes,
-                                   .slack = (double)floor->most_bytes - floor->bytes,
-                                   .doubt = is_covered ? NULL : "most kernels' bytes are unknown"};
+    bool is_covered = gt_floor_coverage(floor) >= LEAST_COVERAGE;
+    return (struct gt_measurement){
+        .value = floor->most_bytes,
+        .slack = (double)floor->most_bytes - floor->bytes,
+        .doubt = is_covered ? NULL : "the bytes of most of the work are unknown"};
 }
 
 char *gt_explain_bytes(const struct gt_evidence *evidence, const struct gt_cost *cost) {
