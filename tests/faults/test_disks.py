@@ -173,3 +173,19 @@ def test_a_damaged_file_in_a_folder_costs_only_its_own_process():
     assert kernel_counts(summary) == {"k": 5}
     for name in ("empty", "text", "pipe", "short"):
         assert f"{name}.gtraw" in " ".join(summary["warnings"])
+
+
+def test_a_ring_makes_room_on_a_disk_that_something_else_fills():
+    steps = "repeat 1800 [ repeat 50 [ launch a launch b ] sync ] say done read"
+    # While the program waits, the disk shrinks to what is on it, until the oldest segment goes.
+    Path("watch").write_text("""
+        read done <../said
+        first=$(ls t.unfinished-*/*.gtraw.00000001-*) || exit
+        mount -o remount,size=$(df --output=used -k . | tail -1 | tr -d ' ')k .
+        for i in $(seq 3000); do [ -e $first ] || break; sleep 0.02; done
+        [ -e $first ] || touch ../turned
+        mount -o remount,size=64m .""")
+    script = 'mkfifo ../said; sh ../watch | "$@" >../said && cp t ..'
+    words = ["record", "--on-demand", "--keep", "16M", "-o", "t", program("scripted")]
+    in_small_disk("size=64m", script, GPUTALLY, *words, *steps.split())
+    assert Path("turned").exists() and report("t")["steps"]["count"] == 1800

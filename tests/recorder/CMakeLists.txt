@@ -17,6 +17,7 @@ endfunction()
 gt_scripted(scripted "")
 target_sources(gt_scripted_recorder INTERFACE $<TARGET_OBJECTS:gt_recorder>)
 gt_unit_tests()
+add_library(folding_faults SHARED folding_faults.c)
 
 include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)

@@ -18,6 +18,13 @@ struct gt_pids {
     size_t count, capacity;
 };
 
+static inline bool gt_pids_hold(const struct gt_pids *pids, pid_t pid) {
+    for (size_t i = 0; i < pids->count; i++)
+        if (pids->items[i] == pid)
+            return true;
+    return false;
+}
+
 // Where the process is gone, returns false and zeroes `status`.
 bool gt_pid_status(pid_t pid, struct gt_pid_status *status);
 
@@ -50,5 +57,5 @@ char *gt_pid_mapped_file(pid_t pid, const char *mapped_path);
 void gt_orphans_expect(void);
 
 // Whether any descendant of that program still runs. `inherited` is a NAME=VALUE entry that only
-// their environments hold. `helper` is a child of gputally's own that still runs, or 0.
-bool gt_orphans_remain(const char *inherited, pid_t helper);
+// their environments hold. `helpers` are gputally's own children.
+bool gt_orphans_remain(const char *inherited, const struct gt_pids *helpers);

@@ -115,23 +115,23 @@ void gt_orphans_expect(void) {
     prctl(PR_SET_CHILD_SUBREAPER, 1); // orphaned descendants become our children
 }
 
-static bool has_child_besides(pid_t helper) {
+static bool has_child_besides(const struct gt_pids *helpers) {
     struct gt_pids pids = gt_own_and_other_pids();
     bool has_found = false;
     GT_EACH (pid, &pids) {
         struct gt_pid_status status;
-        has_found = has_found ||
-                    (*pid != helper && gt_pid_status(*pid, &status) && status.parent == getpid());
+        has_found = has_found || (!gt_pids_hold(helpers, *pid) && gt_pid_status(*pid, &status) &&
+                                  status.parent == getpid());
     }
     GT_VEC_FREE(&pids);
     return has_found;
 }
 
-bool gt_orphans_remain(const char *inherited, pid_t helper) {
+bool gt_orphans_remain(const char *inherited, const struct gt_pids *helpers) {
     (void)inherited;
     pid_t pid;
     while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
         continue;
-    return pid == 0 && (!helper || has_child_besides(helper));
+    return pid == 0 && (!helpers->count || has_child_besides(helpers));
 }
 #endif

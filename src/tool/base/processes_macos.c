@@ -106,12 +106,11 @@ static bool is_orphan(pid_t pid, const char *inherited) {
            started_with(pid, inherited);
 }
 
-bool gt_orphans_remain(const char *inherited, pid_t helper) {
-    (void)helper;
+bool gt_orphans_remain(const char *inherited, const struct gt_pids *helpers) {
     struct gt_pids pids = gt_own_pids();
     bool has_found = false;
     GT_EACH (pid, &pids)
-        has_found = has_found || is_orphan(*pid, inherited);
+        has_found = has_found || (!gt_pids_hold(helpers, *pid) && is_orphan(*pid, inherited));
     GT_VEC_FREE(&pids);
     return has_found;
 }

@@ -19,15 +19,15 @@ enum { BATCH_BYTES = 8 << 20, LOOKAHEAD_BYTES = 1 << 20 };
 struct gt_fold {
     const char *folder;
     struct gt_ring_limits limits;
-    uint64_t launcher_pid;
+    struct gt_fold_link *link;
     struct gt_sink *enricher; // it lasts, so that each library's symbols are read once
     struct gt_ring_survey survey;
 };
 
 struct gt_fold *gt_fold_new(const char *folder, struct gt_ring_limits limits,
-                            uint64_t launcher_pid) {
+                            struct gt_fold_link *link) {
     struct gt_fold *fold = gt_alloc(1, sizeof *fold);
-    *fold = (struct gt_fold){folder, limits, launcher_pid, gt_enricher_new(NULL, NULL), {0}};
+    *fold = (struct gt_fold){folder, limits, link, gt_enricher_new(NULL, NULL), {0}};
     return fold;
 }
 
@@ -57,6 +57,7 @@ static struct gt_process *read_process(struct gt_fold *fold, struct gt_trace *tr
                                        const char *recording, struct gt_raw_options options,
                                        struct gt_process_info *info) {
     size_t count = trace->processes.count;
+    fold->link->reading_count++;
     int descriptor = gt_raw_open(recording, NULL);
     if (descriptor < 0)
         return NULL;
@@ -71,17 +72,16 @@ static struct gt_process *read_process(struct gt_fold *fold, struct gt_trace *tr
 
 // Some due segments of one process, and how far to read for them.
 struct batch {
-    const struct gt_ring_file *last_due;
+    struct gt_ring_file *first, *last_due;
     struct gt_raw_options options;
     bool has_plenty; // of later segments, so that all which is read may be folded
 };
 
-static struct batch choose_batch(const struct gt_ring_survey *survey,
-                                 const struct gt_ring_file *first) {
+static struct batch choose_batch(const struct gt_ring_survey *survey, struct gt_ring_file *first) {
     struct batch batch = {
-        first, {.is_for_totals = true, .exit_reason = GT_EXIT_REASON_RUNNING}, false};
+        first, first, {.is_for_totals = true, .exit_reason = GT_EXIT_REASON_RUNNING}, false};
     uint64_t due_bytes = 0, ahead_bytes = 0, later_bytes = 0;
-    for (const struct gt_ring_file *file = first; file < survey->items + survey->count; file++) {
+    for (struct gt_ring_file *file = first; file < survey->items + survey->count; file++) {
         if (!are_siblings(file, first))
             continue;
         if (ahead_bytes >= LOOKAHEAD_BYTES) {
@@ -101,50 +101,64 @@ static struct batch choose_batch(const struct gt_ring_survey *survey,
     return batch;
 }
 
-static int fold_batch(struct gt_fold *fold, const char *recording, const struct batch *batch) {
-    enum { DOUBTFUL_STEP_COUNT = 4 }; // at a reading's end
-    struct gt_totals_file file;
-    gt_totals_file_load(recording, &file);
-    free(file.data);
-    int64_t until_ns = (int64_t)(batch->last_due->end_ns + GT_HANDOVER_NS);
-    if (file.run.until_ns >= (uint64_t)until_ns)
-        return 0;
-    struct gt_trace *trace = gt_trace_new();
-    struct gt_process *process =
-        read_process(fold, trace, recording, batch->options, &(struct gt_process_info){0});
-    int result = 0;
-    if (process) {
-        struct gt_steps steps;
-        gt_steps_find(trace, process, NULL, &steps);
-        // What is left unfolded is read again. Timed work waits for its times.
-        for (size_t i = 0; batch->has_plenty && i + DOUBTFUL_STEP_COUNT <= steps.count; i++) {
-            const struct gt_step *step = &steps.items[i];
-            until_ns = GT_MAX(until_ns, step->start_ns);
-            if (gt_step_awaits_times(process, step))
-                break;
+// Returns how many files that was.
+static int drop_batch(const struct gt_fold *fold, const struct batch *batch) {
+    struct gt_ring_file model = *batch->first;
+    int count = 0;
+    for (struct gt_ring_file *file = batch->first; file <= batch->last_due; file++) {
+        if (are_siblings(file, &model)) {
+            drop(fold, file);
+            count++;
         }
-        struct gt_totals totals =
-            gt_totals_up_to(trace, process, &steps, gt_cut_from(process, &steps, until_ns));
-        result = gt_totals_file_save(recording, trace, &totals);
-        gt_totals_free(&totals);
-        gt_steps_free(&steps);
     }
-    gt_trace_free(trace);
-    return result;
+    return count;
+}
+
+// The process's totals, up to `until_ns` at least.
+static struct gt_totals totals_of_batch(struct gt_trace *trace, const struct gt_process *process,
+                                        const struct batch *batch, int64_t until_ns) {
+    enum { DOUBTFUL_STEP_COUNT = 4 }; // at a reading's end
+    struct gt_steps steps;
+    gt_steps_find(trace, process, NULL, &steps);
+    // What is left unfolded is read again. Timed work waits for its times.
+    for (size_t i = 0; batch->has_plenty && i + DOUBTFUL_STEP_COUNT <= steps.count; i++) {
+        const struct gt_step *step = &steps.items[i];
+        until_ns = GT_MAX(until_ns, step->start_ns);
+        if (gt_step_awaits_times(process, step))
+            break;
+    }
+    struct gt_totals totals =
+        gt_totals_up_to(trace, process, &steps, gt_cut_from(process, &steps, until_ns));
+    gt_steps_free(&steps);
+    return totals;
 }
 
 // Folds and drops a batch, from `first` on. Returns its count, or a negative errno.
 static int fold_segments(struct gt_fold *fold, struct gt_ring_file *first) {
     struct batch batch = choose_batch(&fold->survey, first);
-    struct gt_ring_file model = *first;
     char *recording = recording_of(fold, first);
-    int result = fold_batch(fold, recording, &batch);
-    for (struct gt_ring_file *file = first; result >= 0 && file <= batch.last_due; file++) {
-        if (are_siblings(file, &model)) {
-            drop(fold, file);
-            result++;
-        }
+    struct gt_totals_file file;
+    gt_totals_file_load(recording, &file);
+    free(file.data);
+    uint64_t until_ns = batch.last_due->end_ns + GT_HANDOVER_NS;
+    struct gt_trace *trace = gt_trace_new();
+    struct gt_process *process = NULL;
+    if (file.run.until_ns < until_ns)
+        process = read_process(fold, trace, recording, batch.options, &(struct gt_process_info){0});
+    struct gt_totals totals = {0};
+    int result = 0;
+    if (process) {
+        totals = totals_of_batch(trace, process, &batch, (int64_t)until_ns);
+        result = gt_totals_file_save(recording, trace, &totals);
     }
+    // On a full disk, only dropping makes room for the totals. Without them, a reader sees the gap.
+    bool is_full = result == -ENOSPC || result == -EDQUOT;
+    if (result == 0 || is_full)
+        result = drop_batch(fold, &batch);
+    if (is_full)
+        gt_totals_file_save(recording, trace, &totals);
+    gt_totals_free(&totals);
+    gt_trace_free(trace);
     free(recording);
     return result;
 }
@@ -169,7 +183,7 @@ static bool may_absorb(const struct gt_fold *fold, const char *recording) {
     int result = gt_raw_read_header(descriptor, recording, &info, NULL);
     close(descriptor);
     // A file with no header shows that a process went unrecorded.
-    return result == 0 && !is_held && info.parent_pid != fold->launcher_pid;
+    return result == 0 && !is_held && info.pid != fold->link->spared_pid;
 }
 
 // All the ended processes whose files are gone, as one.
@@ -207,7 +221,8 @@ static void absorb(struct gt_fold *fold, struct ended *ended, const char *record
     gt_trace_remove_process(ended->trace, process);
 }
 
-// The header's file is written before the totals replace theirs, so that both change or neither.
+// The header's file is written before the totals replace theirs, so that a full disk changes
+// neither.
 static int save_ended(const struct ended *ended, const char *recording) {
     struct gt_output output;
     int result = gt_output_open(&output, recording, GT_MODE_PRIVATE, NULL);
@@ -254,9 +269,17 @@ static int fold_processes(struct gt_fold *fold) {
         }
         free(recording);
     }
-    int result = ended.totals.run.process_count ? save_ended(&ended, path) : 0;
+    // No one call both saves the totals and drops the files, so in between they bear a warning.
+    size_t note_count = ended.trace->notes.count;
+    gt_trace_note(ended.trace, GT_NOTE_INCOMPLETE,
+                  "some ended processes may be counted twice, as folding them was interrupted");
+    bool has_totals = ended.totals.run.process_count;
+    int result = has_totals ? save_ended(&ended, path) : 0;
     for (; result >= 0 && (size_t)result < absorbed.count; result++)
         drop_process(fold, absorbed.items[result]);
+    ended.trace->notes.count = note_count;
+    if (has_totals && result >= 0)
+        gt_totals_file_save(path, ended.trace, &ended.totals);
     GT_VEC_FREE(&absorbed);
     gt_totals_free(&ended.totals);
     gt_trace_free(ended.trace);

@@ -6,10 +6,16 @@
 
 struct gt_fold;
 
-// The launcher's own children keep their files, since its exit status says how they ended.
+// What the launcher shares with the process that folds.
+struct gt_fold_link {
+    _Atomic uint64_t spared_pid;    // a process that keeps its files when it has ended
+    _Atomic uint64_t reading_count; // grows as long as folding is not stuck
+};
+
 struct gt_fold *gt_fold_new(const char *folder, struct gt_ring_limits limits,
-                            uint64_t launcher_pid);
+                            struct gt_fold_link *link);
 void gt_fold_free(struct gt_fold *fold);
 
-// Returns how many files it dropped, or a negative errno where it could not write the totals.
+// Returns how many files it dropped, or a negative errno where it could not write the totals. It
+// may be killed at any point: the folder then reads as whole, or says what is wrong with it.
 int gt_fold_due(struct gt_fold *fold);

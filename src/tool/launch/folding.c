@@ -5,11 +5,12 @@
 #include "tool/base/memory.h"
 #include "tool/base/terminal.h"
 #include "tool/fold/fold.h"
+#include "tool/launch/helpers.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
-#include <sys/wait.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { LEAST_BACKLOG_BYTES = 8 << 20, DEFAULT_BACKLOG_BYTES = 1 << 30 };
@@ -17,34 +18,20 @@ enum { LEAST_BACKLOG_BYTES = 8 << 20, DEFAULT_BACKLOG_BYTES = 1 << 30 };
 // A look that finds nothing to do is followed by a pause of this many times its cost.
 enum { PAUSE_PER_COST = 50, LEAST_PAUSE_MS = 25, MOST_PAUSE_MS = 1000 };
 
-void gt_folding_open(struct gt_folding *folding, const char *folder, const char *keep,
-                     bool is_default) {
-    struct gt_ring_limits limits = {0};
-    if (!keep || !gt_parse_keep(keep, &limits.keep_bytes, &limits.keep_ns))
-        return;
-    uint64_t backlog_bytes =
-        is_default ? DEFAULT_BACKLOG_BYTES : GT_MAX(limits.keep_bytes / 4, LEAST_BACKLOG_BYTES);
-    char *path = gt_format("%s/" GT_BACKLOG_FILE, folder);
-    int lock = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    free(path);
-    if (lock < 0)
-        return;
-    // Where files cannot be locked it must stay empty, or it would seem to be held for ever.
-    if (flock(lock, LOCK_EX) == 0 &&
-        write(lock, &backlog_bytes, sizeof backlog_bytes) == sizeof backlog_bytes)
-        *folding = (struct gt_folding){.folder = folder, .limits = limits, .lock = lock};
-    else
-        close(lock);
-}
+// For one reading, which takes under a second unless it loads a large library's symbols.
+enum { PATIENCE_S = 30 };
 
-// A byte orders a last fold. The pipe's end alone means that the launcher was killed.
-static _Noreturn void fold_until_ordered(const struct gt_folding *folding, pid_t launcher) {
-    close(folding->orders[1]);
-    close(folding->lock);
+struct gt_folding_board {
+    struct gt_fold_link link;
+    _Atomic bool wants_last_fold, has_done_last_fold;
+};
+
+static _Noreturn void fold_until_told(const struct gt_folding *folding, int lifeline) {
     gt_progress_mute();
-    struct gt_fold *fold = gt_fold_new(folding->folder, folding->limits, (uint64_t)launcher);
-    struct pollfd orders = {.fd = folding->orders[0], .events = POLLIN};
-    for (uint64_t pause_ms = LEAST_PAUSE_MS; poll(&orders, 1, (int)pause_ms) <= 0;) {
+    struct gt_folding_board *board = folding->board;
+    struct gt_fold *fold = gt_fold_new(folding->folder, folding->limits, &board->link);
+    struct pollfd end = {.fd = lifeline, .events = POLLIN};
+    for (uint64_t pause_ms = LEAST_PAUSE_MS; poll(&end, 1, (int)pause_ms) <= 0;) {
         uint64_t before_ns = gt_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         int result = gt_fold_due(fold);
         pause_ms = (gt_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) * PAUSE_PER_COST / 1000000;
@@ -52,43 +39,98 @@ static _Noreturn void fold_until_ordered(const struct gt_folding *folding, pid_t
                    : result < 0 ? MOST_PAUSE_MS
                                 : GT_MIN(GT_MAX(pause_ms, LEAST_PAUSE_MS), MOST_PAUSE_MS);
     }
-    char order;
-    if (read(orders.fd, &order, 1) == 1)
+    if (board->wants_last_fold) // or else the launcher was killed
         gt_fold_due(fold);
+    board->has_done_last_fold = true;
     _exit(0);
 }
 
-static void stop(struct gt_folding *folding) {
-    if (folding->pid > 0 && write(folding->orders[1], "", 1) == 1)
-        waitpid(folding->pid, NULL, 0);
-    close(folding->orders[0]);
-    close(folding->orders[1]);
-    folding->pid = 0;
-}
-
 static void start(struct gt_folding *folding) {
-    if (pipe(folding->orders) != 0)
+    int ends[2];
+    if (pipe(ends) != 0)
         return;
-    fcntl(folding->orders[0], F_SETFD, FD_CLOEXEC);
-    fcntl(folding->orders[1], F_SETFD, FD_CLOEXEC);
-    pid_t launcher = getpid();
-    folding->pid = fork();
-    if (folding->pid == 0)
-        fold_until_ordered(folding, launcher);
-    if (folding->pid < 0)
-        stop(folding);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    pid_t pid = gt_helper_fork();
+    if (pid == 0) {
+        close(ends[1]);
+        close(folding->lock);
+        fold_until_told(folding, ends[0]);
+    }
+    close(ends[0]);
+    if (pid < 0) {
+        close(ends[1]);
+        return;
+    }
+    folding->pid = pid;
+    folding->lifeline = ends[1];
 }
 
-void gt_folding_set(struct gt_folding *folding, bool is_on) {
-    if (folding->folder && is_on && !folding->pid)
+// Returns false where the child hung.
+static bool stop(struct gt_folding *folding) {
+    pid_t pid = folding->pid;
+    if (!pid)
+        return true;
+    folding->pid = 0;
+    close(folding->lifeline);
+    return gt_helper_await(pid, PATIENCE_S, &folding->board->link.reading_count);
+}
+
+// Returns the descriptor that holds the lock, or -1.
+static int claim_dropping(const char *folder, uint64_t backlog_bytes) {
+    char *path = gt_format("%s/" GT_BACKLOG_FILE, folder);
+    int lock = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    free(path);
+    // Where files cannot be locked it must stay empty, or it would seem to be held for ever.
+    if (lock < 0 || (flock(lock, LOCK_EX) == 0 &&
+                     write(lock, &backlog_bytes, sizeof backlog_bytes) == sizeof backlog_bytes))
+        return lock;
+    close(lock);
+    return -1;
+}
+
+void gt_folding_open(struct gt_folding *folding, const char *folder, const char *keep,
+                     bool is_default) {
+    struct gt_ring_limits limits = {0};
+    if (!keep || !gt_parse_keep(keep, &limits.keep_bytes, &limits.keep_ns))
+        return;
+    struct gt_folding_board *board =
+        mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    if (board == MAP_FAILED)
+        return;
+    uint64_t backlog_bytes =
+        is_default ? DEFAULT_BACKLOG_BYTES : GT_MAX(limits.keep_bytes / 4, LEAST_BACKLOG_BYTES);
+    *folding = (struct gt_folding){.folder = folder,
+                                   .limits = limits,
+                                   .board = board,
+                                   .lock = claim_dropping(folder, backlog_bytes)};
+    if (folding->lock >= 0)
         start(folding);
-    else if (!is_on && folding->pid)
-        stop(folding);
+    if (!folding->pid)
+        gt_folding_close(folding);
+}
+
+void gt_folding_spare(struct gt_folding *folding, pid_t program) {
+    if (folding->board)
+        folding->board->link.spared_pid = (uint64_t)program;
+}
+
+bool gt_folding_finish(struct gt_folding *folding) {
+    if (!folding->pid)
+        return true;
+    folding->board->wants_last_fold = true;
+    if (!stop(folding))
+        return false;
+    if (!folding->board->has_done_last_fold) // it died, and may have left a whole backlog
+        start(folding);
+    return stop(folding);
 }
 
 void gt_folding_close(struct gt_folding *folding) {
-    gt_folding_set(folding, false);
-    if (folding->folder)
+    if (!folding->board)
+        return;
+    stop(folding);
+    if (folding->lock >= 0)
         close(folding->lock);
-    folding->folder = NULL;
+    munmap(folding->board, sizeof *folding->board);
+    *folding = (struct gt_folding){0};
 }

@@ -10,8 +10,9 @@
 struct gt_folding {
     const char *folder;
     struct gt_ring_limits limits;
-    int lock, orders[2];
-    pid_t pid; // 0 while it is stopped
+    struct gt_folding_board *board; // shared with the child
+    int lock, lifeline;             // the child ends when the second is closed
+    pid_t pid;                      // or 0
 };
 
 // From here until `close`, the program leaves dropping to the launcher, up to a backlog. `keep` is
@@ -19,7 +20,11 @@ struct gt_folding {
 void gt_folding_open(struct gt_folding *folding, const char *folder, const char *keep,
                      bool is_default);
 
-// Stopping waits for all that is due to be folded.
-void gt_folding_set(struct gt_folding *folding, bool is_on);
+// Call before the program is reaped. It keeps its files, since its exit status says how it ended.
+void gt_folding_spare(struct gt_folding *folding, pid_t program);
+
+// Folds all that is due, and stops. Returns false where the child hung. What it has not folded is
+// then still in the ring.
+bool gt_folding_finish(struct gt_folding *folding);
 
 void gt_folding_close(struct gt_folding *folding);

@@ -1,8 +1,8 @@
 #include "tool/launch/pm_process.h"
 
 #ifdef __linux__
-#include "shared/base/clock.h"
 #include "tool/base/memory.h"
+#include "tool/launch/helpers.h"
 #include "tool/pm/sampler.h"
 
 #include <fcntl.h>
@@ -10,11 +10,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
-enum { POLL_US = 2000 };
-
-#define ENDING_LIMIT_NS UINT64_C(10000000000)
+enum { PATIENCE_S = 10 };
 
 static struct gt_pm_board *make_board(const char *folder) {
     char *path = gt_format("%s/" GT_PM_BOARD_FILE, folder);
@@ -37,7 +34,7 @@ static void turn_off(struct gt_pm_board *board, const char *trouble) {
 
 static pid_t start_sampler(struct gt_pm_board *board, const char *folder) {
 #ifdef GT_HAVE_PM
-    pid_t launcher = getpid(), pid = fork();
+    pid_t launcher = getpid(), pid = gt_helper_fork();
     if (pid == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == launcher)
             gt_pm_serve(board, folder);
@@ -68,13 +65,7 @@ void gt_pm_process_stop(struct gt_pm_process *process) {
         return;
     board->is_over = true;
     gt_pm_ring(board);
-    uint64_t start_ns = gt_now_ns();
-    for (; process->pid && waitpid(process->pid, NULL, WNOHANG) == 0; usleep(POLL_US)) {
-        if (gt_now_ns() - start_ns > ENDING_LIMIT_NS) {
-            kill(process->pid, SIGKILL);
-            break;
-        }
-    }
+    gt_helper_await(process->pid, PATIENCE_S, NULL);
     if (board->state != GT_PM_OFF)
         turn_off(board, "the process that samples them crashed or hung");
     munmap(board, sizeof *board);

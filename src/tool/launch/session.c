@@ -10,6 +10,7 @@
 #include "tool/launch/child.h"
 #include "tool/launch/diagnose.h"
 #include "tool/launch/environment.h"
+#include "tool/launch/helpers.h"
 #include "tool/launch/pm_process.h"
 #include "tool/launch/quote.h"
 #include "tool/launch/signals.h"
@@ -88,25 +89,19 @@ static void survey(struct gt_session *session) {
     gt_folder_entries_free(&entries);
 }
 
-static bool has_orphans(const struct gt_session *session, pid_t sampler) {
+static bool has_orphans(const struct gt_session *session) {
     char *inherited = gt_format(GT_ENV_FOLDER "=%s", session->folder);
-    bool has_any = gt_orphans_remain(inherited, sampler);
+    bool has_any = gt_orphans_remain(inherited, gt_helpers());
     free(inherited);
     return has_any;
 }
 
-static void set_folding(struct gt_session *session, bool is_on) {
-    gt_folding_set(&session->folding, is_on);
-    gt_strays_excuse(&session->strays, session->folding.pid);
-}
-
 // Returns whether any is left.
-static bool wait_for_survivors(struct gt_session *session, pid_t sampler) {
+static bool wait_for_survivors(struct gt_session *session) {
     bool has_announced = session->launch->is_quiet;
     gt_signals_take_stop(); // clear those that were meant for the program
     for (;;) {
-        set_folding(session, session->running_count); // its process would count as an orphan
-        bool has_survivors = has_orphans(session, sampler);
+        bool has_survivors = has_orphans(session);
         survey(session);
         if (!has_survivors && !session->running_count)
             return false;
@@ -163,14 +158,13 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
     write_command(session);
     int outcome = make_environment(session, &environment, error);
     struct gt_pm_process sampler = gt_pm_process_start(session->launch, session->folder);
-    gt_strays_excuse(&session->strays, sampler.pid);
     pid_t pid = 0;
     if (outcome == 0) {
         gt_folding_open(&session->folding, session->folder, environment.keep,
                         environment.is_keep_default);
-        set_folding(session, true);
         outcome = gt_child_start(session->launch, session->program_path, environment.entries.items,
                                  &pid, error);
+        gt_folding_spare(&session->folding, pid);
         session->result->status = outcome < 0 ? GT_STATUS_CANNOT_START : 0;
     }
     bool has_survivors = false;
@@ -181,9 +175,10 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
         gt_neighbours_stop(session->neighbours);
         session->run =
             (struct gt_run_info){session->command, session->result->status, pid, gt_now_ns()};
-        has_survivors = wait_for_survivors(session, sampler.pid);
+        has_survivors = wait_for_survivors(session);
         gt_pm_process_stop(&sampler);
-        gt_folding_set(&session->folding, false);
+        if (!gt_folding_finish(&session->folding) && !session->launch->is_quiet)
+            gt_say("the process that folds the ring into totals hung, so more of the run is kept");
         keep_spare_headers(session, false);
         if (access(session->folder, F_OK) != 0)
             outcome = gt_fail(error, ENOENT,

@@ -1,5 +1,7 @@
 #include "tool/launch/signals.h"
 
+#include "tool/launch/helpers.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -126,7 +128,7 @@ void gt_signals_start_sentinel(void) {
     sentinel.fatal_signal = 0;
     if (sentinel.pid || pipe(ends) != 0)
         return;
-    pid_t pid = fork();
+    pid_t pid = gt_helper_fork();
     if (pid == 0) {
         close(ends[1]);
         become_sentinel(ends[0]);
@@ -140,11 +142,8 @@ void gt_signals_start_sentinel(void) {
     sentinel.input = ends[1]; // it exits on EOF, however gputally ends
 }
 
-bool gt_signals_is_sentinel(pid_t pid) {
-    return pid == sentinel.pid;
-}
-
 void gt_signals_child_ended(pid_t pid, int wait_status) {
+    gt_helper_forget(pid);
     if (pid != sentinel.pid)
         return;
     if (sentinel.input >= 0)
@@ -240,6 +239,7 @@ void gt_signals_forward(pid_t program) {
 
 bool gt_signals_take_stop(void) {
     bool has_any = false;
+    take_pending();
     for (int i = 0; i < arrival_count; i++) {
         int number = arrivals[i].number;
         has_any |=

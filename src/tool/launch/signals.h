@@ -19,7 +19,6 @@ void gt_signals_pause(unsigned timeout_ms);
 // gputally alone be told from one to the whole group, such as Ctrl-C.
 void gt_signals_start_sentinel(void);
 void gt_signals_stop_sentinel(void);
-bool gt_signals_is_sentinel(pid_t pid);
 
 // Call for each reaped child other than the program.
 void gt_signals_child_ended(pid_t pid, int wait_status);

@@ -5,7 +5,7 @@
 #include "shared/base/hash.h"
 #include "shared/format/settings.h"
 #include "tool/base/processes.h"
-#include "tool/launch/signals.h"
+#include "tool/launch/helpers.h"
 
 #include <unistd.h>
 
@@ -39,7 +39,7 @@ static void see_mapping(void *context, const char *path, bool is_written_start) 
 
 // UNSEEN where an ancestor has just ended, so that it is asked again.
 static uint64_t kinship_of(pid_t pid) {
-    if (gt_signals_is_sentinel(pid)) // until its exec it has the launcher's own GPU libraries
+    if (gt_pids_hold(gt_helpers(), pid)) // it may have the launcher's own GPU libraries
         return UNRELATED;
     struct gt_pid_status status = {.parent = pid};
     for (int depth = 0; depth < DEPTH_LIMIT; depth++) {
@@ -100,11 +100,6 @@ static void look(struct gt_strays *strays) {
     gt_map_free(&strays->known);
     strays->known = known;
     GT_VEC_FREE(&pids);
-}
-
-void gt_strays_excuse(struct gt_strays *strays, pid_t pid) {
-    if (pid > 0)
-        *gt_map_at(&strays->known, (uint64_t)pid) = UNRELATED;
 }
 
 unsigned gt_strays_watch(struct gt_strays *strays) {

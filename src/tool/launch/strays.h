@@ -14,9 +14,6 @@ struct gt_strays {
     uint64_t due_ns;
 };
 
-// For a child of the launcher's own that has a GPU's libraries.
-void gt_strays_excuse(struct gt_strays *strays, pid_t pid);
-
 // Looks, if that is due. Returns the milliseconds until the next look.
 unsigned gt_strays_watch(struct gt_strays *strays);
 

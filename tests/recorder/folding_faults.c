@@ -1,0 +1,35 @@
+// Preloaded into the launcher: its child hangs or dies the first time that it is about to unlink a
+// file which matches FAULT_PATTERN. The folder `struck` shows that it has.
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static pid_t launcher;
+
+__attribute__((constructor)) static void begin(void) {
+    launcher = getpid();
+    unsetenv("LD_PRELOAD");
+}
+
+__attribute__((visibility("default"))) int unlink(const char *path) {
+    const char *pattern = getenv("FAULT_PATTERN");
+    if (getpid() != launcher && pattern && fnmatch(pattern, path, 0) == 0 &&
+        mkdir("struck", 0700) == 0) {
+        if (!getenv("FAULT_HANGS"))
+            raise(SIGKILL);
+        for (;;)
+            pause();
+    }
+    return unlinkat(AT_FDCWD, path, 0);
+}
+
+// The launcher's patience with a hung child then takes no time.
+__attribute__((visibility("default"))) int usleep(useconds_t time_us) {
+    if (getenv("FAULT_HANGS") && access("struck", F_OK) == 0)
+        return 0;
+    return nanosleep(&(struct timespec){time_us / 1000000, time_us % 1000000 * 1000L}, NULL);
+}

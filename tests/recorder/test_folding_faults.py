@@ -1,0 +1,71 @@
+"""The launcher's child that folds a ring may stop, hang, die or find the disk full."""
+
+import os
+from pathlib import Path
+
+import pytest
+from harness import BUILD, gputally, kernel_counts, needs_linux, program, report
+
+pytestmark = needs_linux("LD_PRELOAD and /proc")
+
+# More than the ring holds, and less than the launcher's backlog.
+STEPS = "repeat 1800 [ repeat 50 [ launch a launch b ] sync ]"
+FIRST_SEGMENT = "*.gtraw.00000001-*"
+
+
+def record(shell, script, *options, **faults):
+    """Records a shell command, in which "$@" runs the script."""
+    env = {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"}
+    if faults:
+        env |= {"LD_PRELOAD": BUILD / "tests/lib/libfolding_faults.so", **faults}
+    command = ["sh", "-c", f"{shell}; exit 7", "sh", program("scripted"), *script.split()]
+    options = ["--on-demand", "--keep", "1M", "-o", "t", *options]
+    done = gputally("record", *options, "--", *command, env=env, status=7)
+    assert Path("struck").exists() == bool(faults)
+    return done
+
+
+def assert_all_steps(summary):
+    assert summary["complete"] and summary["steps"]["count"] == 1800
+    assert kernel_counts(summary) == {"a": 90_000, "b": 90_000}
+
+
+def test_a_stopped_child_goes_on_for_the_last_fold():
+    if not Path(f"/proc/self/task/{os.getpid()}/children").exists():
+        pytest.skip("needs /proc to list children")
+    siblings = "$(cat /proc/$PPID/task/$PPID/children)"
+    record(f'for p in {siblings}; do [ $p = $$ ] || kill -STOP $p; done; "$@"', STEPS)
+    summary = report("t")
+    assert_all_steps(summary)
+    assert summary["steps"]["dropped_count"]
+
+
+def test_a_hung_child_is_given_up_and_nothing_is_lost():
+    done = record('"$@"', STEPS, FAULT_PATTERN=FIRST_SEGMENT, FAULT_HANGS=1)
+    assert "hung" in done.stderr
+    assert_all_steps(report("t"))
+
+
+def test_another_child_does_the_last_fold_for_one_that_died():
+    once_dead = "(until [ -d struck ]; do sleep 0.02; done; echo)"
+    half = STEPS.replace("1800", "900")
+    record(f'{once_dead} | "$@"', f"{half} read {half}", FAULT_PATTERN=FIRST_SEGMENT)
+    summary = report("t")
+    assert_all_steps(summary)
+    assert summary["steps"]["dropped_count"] > 600
+
+
+def test_a_death_among_ended_processes_does_not_count_them_twice_in_silence():
+    record('"$@"', "launch a repeat 200 [ fork [ launch b sync ] ]", FAULT_PATTERN="*.gtraw")
+    summary = report("t", status=3)
+    assert kernel_counts(summary)["b"] > 200
+    assert "counted twice" in str(summary["warnings"])
+
+
+def test_workers_that_the_launcher_has_adopted_are_folded_too():
+    # The worker starts once its parent has been reaped.
+    worker = 'while kill -0 $0 2>/dev/null; do sleep 0.01; done; exec "$@"'
+    Path("daemon").write_text(f"sh -c '{worker}' $$ \"$@\" &")
+    record('for i in $(seq 100); do sh daemon "$@"; done', "launch a sync", "--wait")
+    summary = report("t")
+    assert kernel_counts(summary) == {"a": 100} and len(summary["processes"]) < 90
