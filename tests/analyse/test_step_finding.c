@@ -67,6 +67,41 @@ TEST(two_layers_of_one_length_are_one_step_in_a_run_of_any_length) {
     }
 }
 
+static size_t resumed_step_count(const char *script) {
+    struct gt_trace *trace = gt_trace_new();
+    struct gt_process *process = simulate(trace, script, (struct pace){.is_count_only = true});
+    process->earlier = gt_alloc(1, sizeof *process->earlier);
+    process->earlier->run.flags = GT_TOTALS_AT_STEP;
+    GT_PUSH(&process->earlier->kinds, (struct gt_kind_total){0});
+    struct gt_steps steps;
+    gt_steps_find(trace, process, NULL, &steps);
+    size_t count = steps.count;
+    gt_steps_free(&steps);
+    gt_trace_free(trace);
+    return count;
+}
+
+TEST(a_reading_that_resumes_anywhere_in_a_request_has_no_start_up) {
+    static const char *const requests[][2] = {
+        {"(p)30|", "abc|"}, {"(p)900!", "(ab)20h|"}, {"E(ABCD)4H|", "e(abcd)4h|"}};
+    int failures = 0;
+    for (size_t i = 0; i < GT_COUNT_OF(requests); i++) {
+        const char *prefill = requests[i][0], *decode = requests[i][1];
+        for (size_t left = 0; left <= 12; left++) {
+            for (size_t later = 1; later <= 4; later++) {
+                char *rest = left ? gt_format("(%s)%zu", decode, left) : gt_strdup("");
+                char *script = gt_format("%s(%s(%s)12)%zu", rest, prefill, decode, later);
+                size_t count = resumed_step_count(script);
+                if (count != left + 13 * later && ++failures)
+                    print_error("%s: %zu steps\n", script, count);
+                free(script);
+                free(rest);
+            }
+        }
+    }
+    assert_int_equal(failures, 0);
+}
+
 TEST(warm_up_prefill_and_teardown_are_set_apart) {
     static const struct expected cases[] = {
         {"uploads", "(=|)50(abc|)10", 10, 10, 3, 1, 0, 0},
@@ -260,6 +295,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_shortest_run_of_rounds_that_repeats_is_a_step),
         cmocka_unit_test(two_layers_of_one_length_are_one_step_in_a_run_of_any_length),
+        cmocka_unit_test(a_reading_that_resumes_anywhere_in_a_request_has_no_start_up),
         cmocka_unit_test(warm_up_prefill_and_teardown_are_set_apart),
         cmocka_unit_test(kernels_may_vary_and_odd_steps_stay_steady),
         cmocka_unit_test(marks_decide),

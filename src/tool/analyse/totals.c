@@ -12,13 +12,6 @@ enum { WORK_LIMIT = 16384, WAIT_LIMIT = 4096 };
 #define OTHER_NAME "(other)"
 
 // Untimed calls share their times, so not every step's start can be told by the clock.
-// Where steps are not marked, one that began a reading alone, before a prefill, would read as
-// set-up.
-static bool ends_a_series(const struct gt_steps *steps, const struct gt_step *step) {
-    return steps->source != GT_STEPS_MARKS && step > steps->items && step < GT_LAST(steps) &&
-           step[-1].kind == step->kind && step[1].kind != step->kind;
-}
-
 struct gt_cut gt_cut_from(const struct gt_process *process, const struct gt_steps *steps,
                           int64_t time_ns) {
     struct gt_cut in_step = {.time_ns = time_ns};
@@ -32,7 +25,7 @@ struct gt_cut gt_cut_from(const struct gt_process *process, const struct gt_step
                 start_ns = mark->start_ns <= step->start_ns ? mark->start_ns : start_ns;
         if (start_ns < time_ns)
             in_step.step_count = i + 1;
-        else if (gt_call_from(process, start_ns) == step->first_call && !ends_a_series(steps, step))
+        else if (gt_call_from(process, start_ns) == step->first_call)
             return (struct gt_cut){start_ns, i, true};
     }
     return in_step;

@@ -210,6 +210,9 @@ static void cut_at_landmarks(struct cutter *cutter, const struct gt_loop *loop, 
     struct gt_span trailing = find_ending(sequence, loop, span);
     cutter->ending = depth ? cutter->ending : trailing;
     size_t first = cutter->steps->count;
+    // What follows a ring's totals begins between two steps, and has no start-up.
+    bool resumes =
+        !depth && gt_begins_at_step(sequence->process) && gt_resumes_steps(sequence->process);
     for (uint32_t at = span.first; at < span.end; at++) {
         if (opened == GT_NONE && gt_feature_is_at(sequence, loop->opening, at))
             opened = at;
@@ -221,12 +224,14 @@ static void cut_at_landmarks(struct cutter *cutter, const struct gt_loop *loop, 
         struct gt_span between = {is_first ? span.first : closed, opened == GT_NONE ? at : opened};
         struct gt_span rest = find_rest(sequence, loop, between, !is_first, true);
         // Until a simple loop has begun, an autotuner may run its kernels too.
-        if (is_first || (!loop->is_model && cutter->steps->count == first &&
-                         gt_span_length(rest) > 4 * loop->size)) {
+        bool is_tuning = !loop->is_model && cutter->steps->count == first &&
+                         gt_span_length(rest) > 4 * loop->size;
+        if (!resumes && (is_first || is_tuning)) {
             leading.end = rest.end;
             start = rest.end;
         } else {
-            GT_PUSH(cutter->steps, (struct gt_span){start, rest.first});
+            if (!is_first)
+                GT_PUSH(cutter->steps, (struct gt_span){start, rest.first});
             start = cut_rest(cutter, loop, rest, depth);
         }
         opened = GT_NONE;
