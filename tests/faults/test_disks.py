@@ -49,11 +49,9 @@ def test_a_ring_that_is_larger_than_its_disk_turns_and_leaves_the_program_room()
     words = [GPUTALLY, "stat", "--json", "../stat.json", *program_needs, *storm(600_000)]
     done = in_small_disk("size=4m", 'TMPDIR=$PWD "$@"', *words)
     summary = json.loads(Path("stat.json").read_text())
-    assert (
-        summary["complete"]
-        and summary["excerpt"]
-        and "cover the last" in " ".join(done.stderr.split())
-    )
+    said = " ".join(done.stderr.split())
+    assert summary["excerpt"] and "cover the last" in said and "lost" not in said
+    assert summary["complete"] or "before they were counted" in said  # the backlog is small
 
 
 FILL = "cat /dev/zero >filler 2>/dev/null"

@@ -188,6 +188,8 @@ def test_a_launcher_that_falls_behind_does_not_hold_the_program_or_fill_the_disk
             assert go_on(launcher) == b"done\n" and folder_bytes() <= 9 * MIB
         finally:
             os.kill(folder, signal.SIGCONT)
-    summary = report("t")
+    Path("budget.ini").write_text("[step]\ndispatches = 101\n")
+    gputally("check", "budget.ini", "t", status=3)
+    summary = report("t", status=3)
     assert summary["counters"]["syncs"] == 6000 > summary["steps"]["count"]
     assert "before they were counted" in str(summary["warnings"])

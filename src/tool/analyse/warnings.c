@@ -122,10 +122,6 @@ static void warn_of_ring(struct gt_report *report) {
                  earlier->run.process_count == 1 ? " has" : "es have",
                  gt_plural(earlier->run.process_count == 1 ? 2 : 1));
     }
-    if (has_gap)
-        warn(report, GT_NOTE_INFO,
-             "the ring dropped some records before they were counted, so steps, kernels and waits "
-             "are short; the counters are whole");
     if (has_totals && main->earlier && main->calls.count && !report->has_chosen_steps)
         warn(report, GT_NOTE_INFO,
              "%smedians, percentiles, step numbers, memory and any verdict cover the last %s",

@@ -165,8 +165,9 @@ void gt_check_explain(struct gt_check *check) {
         GT_PUSH(
             &check->notes,
             gt_format("limits on a step's times, kernels and places were checked on the last %s "
-                      "steps, which the ring kept; its counters were checked on all",
-                      gt_show_count((int64_t)report->main->summary.count).text));
+                      "steps, which the ring kept; its counters were checked on %s",
+                      gt_show_count((int64_t)report->main->summary.count).text,
+                      report->has_whole_counts ? "all" : "all that were counted"));
     if (breaks_only_total(check))
         GT_PUSH(&check->notes, gt_strdup("each step is within its limits; if the run's length "
                                          "follows its load, delete [total]"));

@@ -178,7 +178,7 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
         has_survivors = wait_for_survivors(session);
         gt_pm_process_stop(&sampler);
         if (!gt_folding_finish(&session->folding) && !session->launch->is_quiet)
-            gt_say("the process that folds the ring into totals hung, so more of the run is kept");
+            gt_say("the process that folds the ring into totals hung, and was killed");
         keep_spare_headers(session, false);
         if (access(session->folder, F_OK) != 0)
             outcome = gt_fail(error, ENOENT,

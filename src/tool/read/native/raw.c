@@ -360,6 +360,10 @@ int gt_raw_read(int descriptor, const char *name, const struct gt_raw_options *o
     if (reader->is_damaged || reader->is_cut_short)
         gt_sink_note(next, GT_NOTE_INCOMPLETE, "%s is %s, so some of its records are missing", name,
                      reader->is_damaged ? "damaged" : "cut short");
+    if (window.follows_totals && reader->totals.run.flags & GT_TOTALS_GAP)
+        gt_sink_note(next, GT_NOTE_INCOMPLETE,
+                     "the ring dropped some records before they were counted, so steps, kernels "
+                     "and waits are short; the counters are whole");
     if (is_cut)
         gt_window_free(sink);
     gt_segments_free(&reader->segments);
