@@ -13,14 +13,13 @@ STEPS = "repeat 1800 [ repeat 50 [ launch a launch b ] sync ]"
 FIRST_SEGMENT = "*.gtraw.00000001-*"
 
 
-def record(shell, script, *options, **faults):
+def record(shell, script, options="--on-demand --keep 1M", **faults):
     """Records a shell command, in which "$@" runs the script."""
     env = {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"}
     if faults:
         env |= {"LD_PRELOAD": BUILD / "tests/lib/libfolding_faults.so", **faults}
     command = ["sh", "-c", f"{shell}; exit 7", "sh", program("scripted"), *script.split()]
-    options = ["--on-demand", "--keep", "1M", "-o", "t", *options]
-    done = gputally("record", *options, "--", *command, env=env, status=7)
+    done = gputally("record", *options.split(), "-o", "t", "--", *command, env=env, status=7)
     assert Path("struck").exists() == bool(faults)
     return done
 
@@ -30,14 +29,32 @@ def assert_all_steps(summary):
     assert kernel_counts(summary) == {"a": 90_000, "b": 90_000}
 
 
-def test_a_stopped_child_goes_on_for_the_last_fold():
+def record_with_child_stopped(script, options):
+    """The last fold is then the only one."""
     if not Path(f"/proc/self/task/{os.getpid()}/children").exists():
         pytest.skip("needs /proc to list children")
     siblings = "$(cat /proc/$PPID/task/$PPID/children)"
-    record(f'for p in {siblings}; do [ $p = $$ ] || kill -STOP $p; done; "$@"', STEPS)
+    record(f'for p in {siblings}; do [ $p = $$ ] || kill -STOP $p; done; "$@"', script, options)
     summary = report("t")
-    assert_all_steps(summary)
     assert summary["steps"]["dropped_count"]
+    return summary
+
+
+def test_a_stopped_child_goes_on_for_the_last_fold():
+    assert_all_steps(record_with_child_stopped(STEPS, "--on-demand --keep 1M"))
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["{} push ggml_backend_graph_compute launch a launch b pop sync", "step {} launch a sync"],
+    ids=["a framework's range", "a mark before the idle time"],
+)
+def test_a_cut_at_a_step_that_follows_idle_time_keeps_both(step):
+    # A segment begins with each request, and the first step that follows is the next request's.
+    quick, late = step.format(""), step.format("sleep_us 700000")
+    script = f"repeat 20 [ {quick} ] repeat 3 [ sleep_us 3000 {late} ] repeat 20 [ {quick} ]"
+    summary = record_with_child_stopped(script, "--keep 100ms")
+    assert summary["steps"]["count"] == 43 and summary["run"]["idle_ns"] > 2.5 * 700e6
 
 
 def test_a_hung_child_is_given_up_and_nothing_is_lost():
@@ -66,6 +83,10 @@ def test_workers_that_the_launcher_has_adopted_are_folded_too():
     # The worker starts once its parent has been reaped.
     worker = 'while kill -0 $0 2>/dev/null; do sleep 0.01; done; exec "$@"'
     Path("daemon").write_text(f"sh -c '{worker}' $$ \"$@\" &")
-    record('for i in $(seq 100); do sh daemon "$@"; done', "launch a sync", "--wait")
+    record(
+        'for i in $(seq 100); do sh daemon "$@"; done',
+        "launch a sync",
+        "--on-demand --keep 1M --wait",
+    )
     summary = report("t")
     assert kernel_counts(summary) == {"a": 100} and len(summary["processes"]) < 90

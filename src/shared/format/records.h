@@ -276,6 +276,7 @@ struct gt_rec_totals {
     uint64_t process_count; // where they stand for several processes, which have ended
     uint64_t round_count, start_up_ns, idle_ns;
     uint64_t busy_ns, work_ns; // the union of the timed work, and its sum
+    uint64_t idle_until_ns;    // where the step at `until_ns` was marked before it had work; or 0
 };
 
 struct gt_rec_work_total {

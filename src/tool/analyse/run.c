@@ -31,8 +31,7 @@ void gt_book_other_time(struct gt_process_report *result) {
     run->other_ns = run->wall_ns - booked_ns;
 }
 
-// The longest time with no call and no wait in it, between two times.
-static int64_t longest_quiet_ns(const struct gt_process *process, int64_t from_ns, int64_t to_ns) {
+int64_t gt_longest_quiet_ns(const struct gt_process *process, int64_t from_ns, int64_t to_ns) {
     size_t call = gt_call_from(process, from_ns), wait = gt_wait_from(process, from_ns);
     int64_t longest_ns = 0;
     while (from_ns < to_ns) {
@@ -52,7 +51,7 @@ static int64_t longest_quiet_ns(const struct gt_process *process, int64_t from_n
 // longer than it shows, so a shorter one counts.
 static int64_t edge_idle_ns(const struct gt_process_report *result, int64_t from_ns, int64_t to_ns,
                             bool is_cut) {
-    int64_t quiet_ns = longest_quiet_ns(result->process, from_ns, to_ns);
+    int64_t quiet_ns = gt_longest_quiet_ns(result->process, from_ns, to_ns);
     bool is_short = quiet_ns < (is_cut ? GT_SET_UP_NS : GT_LONG_PAUSE_NS) ||
                     (double)quiet_ns < 4 * result->summary.wall_ns.min;
     return is_short ? 0 : quiet_ns;

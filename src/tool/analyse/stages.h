@@ -139,6 +139,9 @@ void gt_give_no_verdict(struct gt_verdict *verdict, const char *reason);
 int gt_order_kinds(const void *first, const void *second); // as a report ranks them
 void gt_book_other_time(struct gt_process_report *result); // once the run's other times are in
 
+// The longest time with no call and no wait in it, between two times.
+int64_t gt_longest_quiet_ns(const struct gt_process *process, int64_t from_ns, int64_t to_ns);
+
 // A tally of nothing; and its mean and share, once its sums are in.
 struct gt_tally gt_blank_tally(enum gt_work_kind kind, gt_str symbol);
 void gt_average_tally(struct gt_tally *tally, double whole_ns);

@@ -3,6 +3,7 @@
 #include "tool/analyse/fingerprint.h"
 #include "tool/analyse/report.h"
 #include "tool/analyse/split.h"
+#include "tool/analyse/stages.h"
 #include "tool/model/build.h"
 
 #include <string.h>
@@ -17,12 +18,7 @@ struct gt_cut gt_cut_from(const struct gt_process *process, const struct gt_step
     struct gt_cut in_step = {.time_ns = time_ns};
     for (size_t i = 0; steps->source != GT_STEPS_RUN && i < steps->count; i++) {
         const struct gt_step *step = &steps->items[i];
-        int64_t start_ns = step->start_ns;
-        if (steps->source != GT_STEPS_MARKS)
-            start_ns = GT_MIN(start_ns, process->calls.items[step->first_call].start_ns);
-        else if (step->follows_idle) // its start has been moved past its mark
-            GT_EACH (mark, &process->marks)
-                start_ns = mark->start_ns <= step->start_ns ? mark->start_ns : start_ns;
+        int64_t start_ns = gt_step_opening_ns(process, step);
         if (start_ns < time_ns)
             in_step.step_count = i + 1;
         else if (gt_call_from(process, start_ns) == step->first_call)
@@ -332,11 +328,21 @@ static void sum_steps(struct gt_trace *trace, const struct gt_process *process,
             totals->run.idle_ns += known(GT_MIN(step[1].start_ns, cut.time_ns) - step->finish_ns);
         totals->run.round_count = GT_MAX(totals->run.round_count, step->last_round);
     }
-    if (cut.is_at_step && steps->items[cut.step_count].first_round)
-        totals->run.round_count = steps->items[cut.step_count].first_round - 1;
-    if (!gt_resumes_steps(process))
+    const struct gt_step *next = cut.is_at_step ? &steps->items[cut.step_count] : NULL;
+    if (next && next->first_round)
+        totals->run.round_count = next->first_round - 1;
+    if (next && next->follows_idle)
+        totals->run.idle_until_ns = known(next->start_ns);
+    if (!gt_resumes_steps(process)) {
         totals->run.start_up_ns +=
             known((cut.step_count ? steps->items->start_ns : cut.time_ns) - process->start_ns);
+        return;
+    }
+    // The last cut may have fallen in idle time.
+    int64_t quiet_ns = gt_longest_quiet_ns(
+        process, process->start_ns,
+        steps->count ? GT_MIN(steps->items->start_ns, cut.time_ns) : cut.time_ns);
+    totals->run.idle_ns += quiet_ns >= GT_SET_UP_NS ? known(quiet_ns) : 0;
 }
 
 struct gt_totals gt_totals_up_to(struct gt_trace *trace, const struct gt_process *process,

@@ -54,10 +54,7 @@ const struct gt_step *gt_capture_part_step(const struct gt_capture_part *part, u
 }
 
 uint64_t gt_capture_part_since_ns(const struct gt_capture_part *part, const struct gt_step *step) {
-    const struct gt_process *process = part->process;
-    if (step->first_call >= process->calls.count)
-        return (uint64_t)step->start_ns;
-    return (uint64_t)GT_MIN(step->start_ns, process->calls.items[step->first_call].start_ns);
+    return (uint64_t)gt_step_opening_ns(part->process, step);
 }
 
 uint64_t gt_capture_part_until_ns(const struct gt_capture_part *part, const struct gt_step *step) {

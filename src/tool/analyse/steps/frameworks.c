@@ -138,10 +138,11 @@ void gt_find_passes(struct gt_sequence *sequence, struct gt_passes *passes) {
             continue;
         end = span.end;
         GT_PUSH(&passes->spans, span);
-        GT_PUSH(&passes->names,
-                name_count > 1 || strpbrk(gt_text_of(sequence->trace, range->name), ":[0123456789")
-                    ? range->name
-                    : 0);
+        bool is_named =
+            name_count > 1 || strpbrk(gt_text_of(sequence->trace, range->name), ":[0123456789");
+        GT_PUSH(&passes->marks,
+                (struct gt_mark){range->start_ns, range->start_ns + range->duration_ns,
+                                 is_named ? range->name : 0});
     }
     if (passes->spans.count) {
         passes->marker = markers[marker - 1].pattern;

@@ -62,6 +62,7 @@ void gt_cut_at_marks(struct gt_finder *finder) {
     GT_EACH (mark, &process->marks) {
         struct gt_step step = {.start_ns = mark->start_ns,
                                .end_ns = GT_UNKNOWN,
+                               .mark_ns = mark->start_ns,
                                .first_call = gt_call_from(process, mark->start_ns),
                                .end_call = calls.end,
                                .first_wait = gt_wait_from(process, mark->start_ns),

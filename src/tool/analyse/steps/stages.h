@@ -42,7 +42,7 @@ struct gt_passes {
     const char *marker;  // NULL where there are none
     bool may_be_partial; // the framework also marks parts of a pass, or many passes, that way
     struct gt_spans spans;
-    GT_VEC(gt_str) names; // of each; 0 where all have the same
+    GT_VEC(struct gt_mark) marks; // of each; their names are 0 where all have the same
 };
 
 void gt_find_passes(struct gt_sequence *sequence, struct gt_passes *passes);

@@ -36,6 +36,15 @@ void gt_step_count(const struct gt_process *process, const struct gt_step *step,
             counters[counter] = GT_UNKNOWN;
 }
 
+int64_t gt_step_opening_ns(const struct gt_process *process, const struct gt_step *step) {
+    int64_t time_ns = step->start_ns;
+    if (step->mark_ns != GT_UNKNOWN)
+        time_ns = GT_MIN(time_ns, step->mark_ns);
+    if (step->first_call < process->calls.count)
+        time_ns = GT_MIN(time_ns, process->calls.items[step->first_call].start_ns);
+    return time_ns;
+}
+
 bool gt_step_awaits_times(const struct gt_process *process, const struct gt_step *step) {
     GT_EACH (capture, &process->captures)
         if (!step->is_timed && step->first_call < step->end_call &&

@@ -33,6 +33,7 @@ struct gt_kind {
 // Steps are in order and never overlap. Start-up, idle time and teardown lie outside them.
 struct gt_step {
     int64_t start_ns, end_ns; // on the host
+    int64_t mark_ns;          // when its mark or its framework's range began; or GT_UNKNOWN
     // A step is over once both the host and the GPU are done with it, and its wall time begins no
     // earlier than the end of all earlier work. So a host that runs ahead does not look fast.
     int64_t finish_ns, wall_ns; // wall_ns is GT_UNKNOWN where a bound has no time
@@ -100,6 +101,9 @@ static inline size_t gt_kinds_in_focus(const struct gt_steps *steps) {
 static inline bool gt_is_warm_up(const struct gt_steps *steps, const struct gt_step *step) {
     return !step->is_whole && step != GT_LAST(steps);
 }
+
+// From when a reading must begin to hold all of a step, with its mark.
+int64_t gt_step_opening_ns(const struct gt_process *process, const struct gt_step *step);
 
 // Whether it was issued while timing was on, and its times have not come.
 bool gt_step_awaits_times(const struct gt_process *process, const struct gt_step *step);

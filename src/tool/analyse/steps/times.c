@@ -220,6 +220,9 @@ void gt_time_steps(struct gt_finder *finder) {
         if (step != steps->items) {
             step->start_ns = GT_MAX(step->start_ns, step[-1].end_ns);
             step->end_ns = GT_MAX(step->end_ns, step->start_ns);
+        } else if (gt_begins_at_step(process)) {
+            step->start_ns = GT_MAX(
+                step->start_ns, GT_MIN((int64_t)process->earlier->run.idle_until_ns, step->end_ns));
         }
     }
     find_walls(process, steps, finder->sequence.calls.first);

@@ -75,15 +75,16 @@ static struct boundary boundary_at(const struct gt_sequence *sequence, uint32_t 
 }
 
 static void add_step(struct gt_steps *steps, const struct gt_sequence *sequence,
-                     struct gt_span span, gt_str mark) {
+                     struct gt_span span, const struct gt_mark *mark) {
     struct boundary first = boundary_at(sequence, span.first),
                     end = boundary_at(sequence, span.end);
     if (first.call < end.call && (!steps->count || first.call >= GT_LAST(steps)->end_call))
-        GT_PUSH(steps, (struct gt_step){.first_call = first.call,
+        GT_PUSH(steps, (struct gt_step){.mark_ns = mark ? mark->start_ns : GT_UNKNOWN,
+                                        .first_call = first.call,
                                         .end_call = end.call,
                                         .first_wait = first.wait,
                                         .end_wait = end.wait,
-                                        .mark = mark});
+                                        .mark = mark ? mark->name : 0});
 }
 
 // Where nothing repeats, a round with most of the dispatches is the loop, and the rest is warm-up.
@@ -96,9 +97,10 @@ static void take_run_as_step(const struct gt_sequence *sequence, struct gt_steps
         if (4 * (uint64_t)gt_dispatches_in(sequence, round) >= 3 * size)
             chosen = round;
     }
-    add_step(steps, sequence, chosen, 0);
+    add_step(steps, sequence, chosen, NULL);
     if (!steps->count)
-        GT_PUSH(steps, (struct gt_step){.first_call = sequence->calls.first,
+        GT_PUSH(steps, (struct gt_step){.mark_ns = GT_UNKNOWN,
+                                        .first_call = sequence->calls.first,
                                         .end_call = sequence->calls.end,
                                         .end_wait = (uint32_t)sequence->process->waits.count});
     steps->source = GT_STEPS_RUN;
@@ -182,11 +184,11 @@ void gt_cut_unmarked(struct gt_finder *finder) {
     if (passes.marker && are_steps(&passes, &found, &loop)) {
         steps->marker = passes.marker;
         for (size_t i = 0; i < passes.spans.count; i++)
-            add_step(steps, sequence, passes.spans.items[i], passes.names.items[i]);
+            add_step(steps, sequence, passes.spans.items[i], &passes.marks.items[i]);
     } else {
         GT_EACH (span, &found)
             if (span->first || !sequence->calls.first) // or it may have begun before the window
-                add_step(steps, sequence, *span, 0);
+                add_step(steps, sequence, *span, NULL);
     }
     steps->source = GT_STEPS_WORK;
     if (!steps->count)
@@ -197,5 +199,5 @@ void gt_cut_unmarked(struct gt_finder *finder) {
         gt_sequence_free(&own);
     GT_VEC_FREE(&found);
     GT_VEC_FREE(&passes.spans);
-    GT_VEC_FREE(&passes.names);
+    GT_VEC_FREE(&passes.marks);
 }
