@@ -67,39 +67,65 @@ TEST(two_layers_of_one_length_are_one_step_in_a_run_of_any_length) {
     }
 }
 
-static size_t resumed_step_count(const char *script) {
+// The dispatches and wait points of each step from the `first` on. `flags` are of earlier totals.
+static char *describe_steps(const char *script, size_t first, uint64_t flags, bool are_waits_late) {
     struct gt_trace *trace = gt_trace_new();
     struct gt_process *process = simulate(trace, script, (struct pace){.is_count_only = true});
-    process->earlier = gt_alloc(1, sizeof *process->earlier);
-    process->earlier->run.flags = GT_TOTALS_AT_STEP;
-    GT_PUSH(&process->earlier->kinds, (struct gt_kind_total){0});
+    GT_EACH (wait, &process->waits)
+        wait->flags |= are_waits_late ? GT_WAIT_LATE : 0;
+    if (flags) {
+        process->earlier = gt_alloc(1, sizeof *process->earlier);
+        process->earlier->run.flags = flags;
+        GT_PUSH(&process->earlier->kinds, (struct gt_kind_total){0});
+    }
     struct gt_steps steps;
     gt_steps_find(trace, process, NULL, &steps);
-    size_t count = steps.count;
+    char *text = gt_strdup("");
+    for (size_t i = first; i < steps.count; i++) {
+        int64_t counters[GT_COUNTER_COUNT];
+        gt_step_count(process, &steps.items[i], counters);
+        gt_append(&text, " %d/%d", (int)counters[GT_DISPATCHES], (int)counters[GT_WAIT_POINTS]);
+    }
     gt_steps_free(&steps);
     gt_trace_free(trace);
-    return count;
+    return text;
 }
 
-TEST(a_reading_that_resumes_anywhere_in_a_request_has_no_start_up) {
-    static const char *const requests[][2] = {
-        {"(p)30|", "abc|"}, {"(p)900!", "(ab)20h|"}, {"E(ABCD)4H|", "e(abcd)4h|"}};
-    int failures = 0;
+TEST(a_reading_that_resumes_anywhere_in_a_request_has_the_whole_runs_steps) {
+    static const char *const requests[][2] = {{"(p)30|", "abc|"},
+                                              {"(p)900!", "(ab)20h|"},
+                                              {"=!=!(p)90!", "(ab)20h!"},
+                                              {"E(ABCD)4H|", "e(abcd)4h|"}};
     for (size_t i = 0; i < GT_COUNT_OF(requests); i++) {
         const char *prefill = requests[i][0], *decode = requests[i][1];
         for (size_t left = 0; left <= 12; left++) {
-            for (size_t later = 1; later <= 4; later++) {
+            // Of one length, the requests themselves would be the loop.
+            static const int lengths[] = {9, 14, 7, 11};
+            for (size_t later = 1; later <= GT_COUNT_OF(lengths); later++) {
+                char *run = gt_format("%s(%s)10%s(%s)12", prefill, decode, prefill, decode);
                 char *rest = left ? gt_format("(%s)%zu", decode, left) : gt_strdup("");
-                char *script = gt_format("%s(%s(%s)12)%zu", rest, prefill, decode, later);
-                size_t count = resumed_step_count(script);
-                if (count != left + 13 * later && ++failures)
-                    print_error("%s: %zu steps\n", script, count);
-                free(script);
+                for (size_t request = 0; request < later; request++) {
+                    gt_append(&run, "%s(%s)%d", prefill, decode, lengths[request]);
+                    gt_append(&rest, "%s(%s)%d", prefill, decode, lengths[request]);
+                }
+                char *whole = describe_steps(run, 24 - left, 0, false);
+                char *resumed = describe_steps(rest, 0, GT_TOTALS_AT_STEP, false);
+                assert_string_equal(resumed, whole);
+                free(resumed);
+                free(whole);
                 free(rest);
+                free(run);
             }
         }
     }
-    assert_int_equal(failures, 0);
+}
+
+TEST(a_late_wait_that_a_dropped_step_has_counted_does_not_count_again) {
+    char *whole = describe_steps("(^a!bc)8", 4, 0, true);
+    char *resumed = describe_steps("(^a!bc)4", 0, GT_TOTALS_AT_STEP | GT_TOTALS_BORROWED, true);
+    assert_string_equal(resumed, whole);
+    free(resumed);
+    free(whole);
 }
 
 TEST(warm_up_prefill_and_teardown_are_set_apart) {
@@ -295,7 +321,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_shortest_run_of_rounds_that_repeats_is_a_step),
         cmocka_unit_test(two_layers_of_one_length_are_one_step_in_a_run_of_any_length),
-        cmocka_unit_test(a_reading_that_resumes_anywhere_in_a_request_has_no_start_up),
+        cmocka_unit_test(a_reading_that_resumes_anywhere_in_a_request_has_the_whole_runs_steps),
+        cmocka_unit_test(a_late_wait_that_a_dropped_step_has_counted_does_not_count_again),
         cmocka_unit_test(warm_up_prefill_and_teardown_are_set_apart),
         cmocka_unit_test(kernels_may_vary_and_odd_steps_stay_steady),
         cmocka_unit_test(marks_decide),

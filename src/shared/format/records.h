@@ -265,9 +265,10 @@ struct gt_rec_pm_sample {
 // ---- Totals of what a ring has dropped. The launcher adds them, and rows add up. ----
 
 enum gt_totals_flag {
-    GT_TOTALS_AT_STEP = 1, // a step begins at `until_ns`
-    GT_TOTALS_MARKED = 2,  // the program marked the steps
-    GT_TOTALS_GAP = 4,     // some records were dropped before they were counted
+    GT_TOTALS_AT_STEP = 1,  // a step begins at `until_ns`
+    GT_TOTALS_MARKED = 2,   // the program marked the steps
+    GT_TOTALS_GAP = 4,      // some records were dropped before they were counted
+    GT_TOTALS_BORROWED = 8, // their last step has counted the next one's first wait point
 };
 
 // They hold the calls that began before `until_ns`, and the waits that had ended by then.

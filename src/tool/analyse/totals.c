@@ -331,6 +331,8 @@ static void sum_steps(struct gt_trace *trace, const struct gt_process *process,
     const struct gt_step *next = cut.is_at_step ? &steps->items[cut.step_count] : NULL;
     if (next && next->first_round)
         totals->run.round_count = next->first_round - 1;
+    if (next && next->lends_wait)
+        totals->run.flags |= GT_TOTALS_BORROWED;
     if (next && next->follows_idle)
         totals->run.idle_until_ns = known(next->start_ns);
     if (!gt_resumes_steps(process)) {

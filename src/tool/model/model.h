@@ -347,6 +347,10 @@ static inline bool gt_begins_at_step(const struct gt_process *process) {
     return process->earlier && process->earlier->run.flags & GT_TOTALS_AT_STEP;
 }
 
+static inline bool gt_begins_between_steps(const struct gt_process *process) {
+    return gt_begins_at_step(process) && gt_resumes_steps(process);
+}
+
 // Call `index` issued the works from gt_first_work(index) up to gt_first_work(index + 1).
 static inline size_t gt_first_work(const struct gt_process *process, size_t index) {
     return index < process->calls.count ? process->calls.items[index].first_work

@@ -211,8 +211,7 @@ static void cut_at_landmarks(struct cutter *cutter, const struct gt_loop *loop, 
     cutter->ending = depth ? cutter->ending : trailing;
     size_t first = cutter->steps->count;
     // What follows a ring's totals begins between two steps, and has no start-up.
-    bool resumes =
-        !depth && gt_begins_at_step(sequence->process) && gt_resumes_steps(sequence->process);
+    bool resumes = !depth && gt_begins_between_steps(sequence->process);
     for (uint32_t at = span.first; at < span.end; at++) {
         if (opened == GT_NONE && gt_feature_is_at(sequence, loop->opening, at))
             opened = at;

@@ -140,21 +140,51 @@ static void lend_late_waits(const struct gt_finder *finder) {
     }
 }
 
+// After a ring's totals, the first step begins where the last of theirs ended.
+static void resume_first_step(const struct gt_finder *finder) {
+    const struct gt_process *process = finder->sequence.process;
+    struct gt_step *step = finder->steps->items;
+    if (!gt_begins_between_steps(process) || finder->sequence.calls.first ||
+        gt_dispatches_in(&finder->sequence,
+                         gt_span_of_calls(&finder->sequence, 0, step->first_call)))
+        return;
+    step->first_call = 0;
+    step->first_wait =
+        GT_MIN(step->first_wait, gt_wait_from(process, (int64_t)process->earlier->run.until_ns));
+    step->lends_wait =
+        process->earlier->run.flags & GT_TOTALS_BORROWED && step->first_wait < step->end_wait;
+}
+
+// A step that shows how this one usually ends, or NULL. It is the one before, if that is left.
+static const struct gt_step *usual_beside(const struct gt_finder *finder,
+                                          const struct gt_step *step) {
+    const struct gt_steps *steps = finder->steps;
+    if (step > steps->items)
+        return step - 1;
+    for (const struct gt_step *later = step + 1;
+         gt_begins_between_steps(finder->sequence.process) && later < GT_LAST(steps); later++)
+        if (later->kind == step->kind && later[1].kind == step->kind)
+            return later;
+    return NULL;
+}
+
 // The waits and copies of teardown, or of the next request's set-up, follow a loop's last dispatch.
 // Its last step keeps as many as the one before had.
 static void trim_loop_ends(const struct gt_finder *finder) {
     const struct gt_sequence *sequence = &finder->sequence;
     struct gt_steps *steps = finder->steps;
-    for (struct gt_step *step = steps->items + 1; step < steps->items + steps->count; step++) {
+    GT_EACH (step, steps) {
+        const struct gt_step *usual = usual_beside(finder, step);
         bool adjoins = step < GT_LAST(steps) && step[1].first_call == step->end_call;
-        if (steps->source == GT_STEPS_MARKS
-                ? step->end_ns != GT_UNKNOWN
-                : (step[-1].kind != step->kind && !(finder->kinds[step[-1].kind].is_in_loop &&
-                                                    finder->kinds[step->kind].is_in_loop)) ||
-                      (adjoins && finder->kinds[step[1].kind].is_in_loop))
+        if (!usual ||
+            (steps->source == GT_STEPS_MARKS
+                 ? step->end_ns != GT_UNKNOWN
+                 : (usual->kind != step->kind && !(finder->kinds[usual->kind].is_in_loop &&
+                                                   finder->kinds[step->kind].is_in_loop)) ||
+                       (adjoins && finder->kinds[step[1].kind].is_in_loop)))
             continue;
-        uint32_t call, usual_waits = step[-1].end_wait - closing_wait(sequence, step - 1, &call);
-        uint32_t usual_calls = call == GT_NONE ? 0 : step[-1].end_call - call;
+        uint32_t call, usual_waits = usual->end_wait - closing_wait(sequence, usual, &call);
+        uint32_t usual_calls = call == GT_NONE ? 0 : usual->end_call - call;
         uint32_t end = closing_wait(sequence, step, &call) + usual_waits;
         if (call == GT_NONE || (end >= step->end_wait && (usual_waits || adjoins)))
             continue;
@@ -279,6 +309,7 @@ void gt_steps_find(const struct gt_trace *trace, const struct gt_process *proces
         gt_sort_into_kinds(&finder);
     }
     gt_name_kinds(&finder);
+    resume_first_step(&finder);
     trim_loop_ends(&finder);
     lend_late_waits(&finder);
     gt_time_steps(&finder);

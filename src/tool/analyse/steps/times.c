@@ -26,7 +26,7 @@ static bool bound_on_host(const struct gt_process *process, enum gt_step_source 
                 follows_wait ? GT_MIN(wait_end_ns(process, step->first_wait - 1), first->start_ns)
                              : first->start_ns;
         }
-        bool resumes = !step->first_call && gt_begins_at_step(process) && gt_resumes_steps(process);
+        bool resumes = !step->first_call && gt_begins_between_steps(process);
         if (resumes)
             step->start_ns = GT_MIN((int64_t)process->earlier->run.until_ns, step->start_ns);
         is_known = resumes || follows_wait || gt_call_has_time(process, first);
