@@ -151,6 +151,16 @@ def test_a_server_that_forks_for_each_request_stays_within_its_size(ending):
     assert f"{302 - len(summary['processes'])} ended processes" in str(summary["warnings"])
 
 
+@pytest.mark.parametrize("loading", ["allocate 1 64 release 1", "range load"])
+def test_a_start_up_with_no_work_that_the_ring_drops_leaves_no_gap(loading):
+    script = f"attach repeat 50000 [ {loading} ] say ready read repeat 1200 [ {STEP} ] say done"
+    with paused(script) as launcher:
+        await_folding()
+        go_on(launcher)
+    summary = report("t")
+    assert summary["complete"] and summary["steps"]["count"] == 1200
+
+
 def test_the_totals_survive_the_launcher_and_the_program_then_turns_the_ring_itself():
     part = f"repeat 1800 [ {STEP} ] say done read"
     with paused(f"{part} {part}") as launcher:

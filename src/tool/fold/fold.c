@@ -133,24 +133,53 @@ static struct gt_totals totals_of_batch(struct gt_trace *trace, const struct gt_
     return totals;
 }
 
+// When a process that has given the GPU no work yet began; or 0.
+static uint64_t start_of_workless(const char *recording) {
+    struct gt_process_info info = {0};
+    int descriptor = gt_raw_open(recording, NULL);
+    if (descriptor < 0)
+        return 0;
+    gt_raw_read_header(descriptor, recording, &info, NULL);
+    close(descriptor);
+    for (size_t i = 0; i < GT_COUNT_OF(info.counters); i++)
+        if (info.counters[i])
+            return 0;
+    return info.start_ns;
+}
+
+// Sums a batch into `totals`. Returns false where the recording's own need no change.
+static bool sum_batch(struct gt_fold *fold, struct gt_trace *trace, const char *recording,
+                      const struct batch *batch, struct gt_totals *totals) {
+    struct gt_totals_file file;
+    gt_totals_file_load(recording, &file);
+    free(file.data);
+    uint64_t until_ns = batch->last_due->end_ns + GT_HANDOVER_NS;
+    if (file.run.until_ns >= until_ns)
+        return false;
+    uint64_t start_ns = start_of_workless(recording);
+    if (start_ns) {
+        totals->run = (struct gt_rec_totals){.start_ns = start_ns,
+                                             .until_ns = until_ns,
+                                             .flags = GT_TOTALS_AT_STEP,
+                                             .start_up_ns = until_ns - start_ns};
+        return true;
+    }
+    struct gt_process *process =
+        read_process(fold, trace, recording, batch->options, &(struct gt_process_info){0});
+    if (process)
+        *totals = totals_of_batch(trace, process, batch, (int64_t)until_ns);
+    return process;
+}
+
 // Folds and drops a batch, from `first` on. Returns its count, or a negative errno.
 static int fold_segments(struct gt_fold *fold, struct gt_ring_file *first) {
     struct batch batch = choose_batch(&fold->survey, first);
     char *recording = recording_of(fold, first);
-    struct gt_totals_file file;
-    gt_totals_file_load(recording, &file);
-    free(file.data);
-    uint64_t until_ns = batch.last_due->end_ns + GT_HANDOVER_NS;
     struct gt_trace *trace = gt_trace_new();
-    struct gt_process *process = NULL;
-    if (file.run.until_ns < until_ns)
-        process = read_process(fold, trace, recording, batch.options, &(struct gt_process_info){0});
     struct gt_totals totals = {0};
-    int result = 0;
-    if (process) {
-        totals = totals_of_batch(trace, process, &batch, (int64_t)until_ns);
-        result = gt_totals_file_save(recording, trace, &totals);
-    }
+    int result = sum_batch(fold, trace, recording, &batch, &totals)
+                     ? gt_totals_file_save(recording, trace, &totals)
+                     : 0;
     // On a full disk, only dropping makes room for the totals. Without them, a reader sees the gap.
     bool is_full = result == -ENOSPC || result == -EDQUOT;
     if (result == 0 || is_full)
