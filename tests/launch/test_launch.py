@@ -147,6 +147,8 @@ def test_kernel_names_are_turned_on_only_for_record_and_only_if_unset():
     assert environment_under("record")[name] == "1"
     assert environment_under("record", env={name: 0})[name] == "0"
     assert name not in environment_under("stat")
+    assert name not in environment_under("record", "--no-names")
+    assert environment_under("record", "--no-names", env={name: 1})[name] == "1"
 
 
 @needs_linux("LD_PRELOAD")

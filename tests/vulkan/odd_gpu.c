@@ -18,7 +18,7 @@
 //     markers       VK_EXT_debug_marker
 //     interrupts    with `discrete`: SIGUSR1 arrives while queries are read
 //     idle          runs nothing; see idle_gpu.h
-//     call_counts   prints how many barriers, timestamps and submissions reached it
+//     call_counts   prints how many barriers, timestamps, submissions and label calls reached it
 //
 // Each command named in ODD_GPU_COMMANDS, with a comma after it, exists and only prints its
 // arguments.
@@ -44,7 +44,7 @@ static VkInstance instance;
 static VkDevice device;
 static PFN_vkGetInstanceProcAddr find_in_instance;
 static PFN_vkGetDeviceProcAddr find_in_device;
-static atomic_uint barrier_count, timestamp_count, submit_count;
+static atomic_uint barrier_count, timestamp_count, submit_count, label_count;
 static struct front_end model;
 
 // Once the instance exists, the loader answers a lookup with the top of the chain.
@@ -358,6 +358,17 @@ static void CmdDebugMarkerEndEXT(VkCommandBuffer commands) {
     (void)commands;
 }
 
+static void CmdBeginDebugUtilsLabelEXT(VkCommandBuffer commands,
+                                       const VkDebugUtilsLabelEXT *label) {
+    (void)commands, (void)label;
+    label_count++;
+}
+
+static void CmdEndDebugUtilsLabelEXT(VkCommandBuffer commands) {
+    (void)commands;
+    label_count++;
+}
+
 // Every Vulkan argument takes one register or stack slot, so this stands for any command.
 static void print_arguments(VkCommandBuffer commands, uint64_t a, uint64_t b, uint64_t c,
                             uint64_t d, uint64_t e, uint64_t f, uint64_t g, uint64_t h, uint64_t i,
@@ -427,8 +438,8 @@ static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo
 
 static void DestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocator) {
     if (has("call_counts"))
-        printf("barriers %u\ntimestamps %u\nsubmissions %u\n", barrier_count, timestamp_count,
-               submit_count);
+        printf("barriers %u\ntimestamps %u\nsubmissions %u\nlabels %u\n", barrier_count,
+               timestamp_count, submit_count, label_count);
     BELOW(vkDestroyDevice)(handle, allocator);
 }
 
@@ -451,6 +462,9 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice handle, const char *name) {
     OFFER(GetPipelineExecutablePropertiesKHR) OFFER(GetPipelineExecutableStatisticsKHR)
     OFFER(CmdDebugMarkerBeginEXT) OFFER(CmdDebugMarkerEndEXT) OFFER(CmdDispatch)
     OFFER(CmdResetEvent) OFFER(AllocateMemory)
+    if (has("call_counts")) {
+        OFFER(CmdBeginDebugUtilsLabelEXT) OFFER(CmdEndDebugUtilsLabelEXT)
+    }
     if (!strcmp(name, "vkResetQueryPoolEXT") && find_in_device(handle, name))
         return (PFN_vkVoidFunction)ResetQueryPool;
     return find_in_device(handle, name);

@@ -485,6 +485,7 @@ const struct scenario work_scenarios[] = {
     {"spills", .run = spills},
     {"markers", markers, {.extensions = (const char *const[]){"VK_EXT_debug_marker", NULL}}},
     {"labels", .run = labels},
+    {"ggml_labels", labels, {.application = "ggml-vulkan"}},
     {"odd_labels", .run = odd_labels},
     {"queue_labels", .run = queue_labels},
     {"nested_markers", .run = nested_markers},

@@ -60,6 +60,7 @@ def test_llama_against_gfxreconstruct(llama_bench):
     assert summary["steps"]["median"]["syncs"] == 0
     assert any(name.startswith("mul_mat_vec") for name in kernel_counts(summary))
     assert any(label["name"].startswith("MUL_MAT") for label in summary["labels"])
+    assert b"DebugUtilsLabelEXT" not in Path("calls.jsonl").read_bytes()  # as in a plain run
 
 
 def test_llamas_unnamed_pipelines_and_wait_points_are_the_same_in_every_run(llama_bench):

@@ -9,19 +9,13 @@
 
 enum { IDLE_WAITS_WITH_STACKS = 16 };
 
-// Work stays in its call's file, even if a capture has begun or ended since.
-static inline struct gt_writer *writer_of_work(void) {
-    struct gt_writer *writer = gt_writer_peek();
-    return writer ? writer : gt_writer_get();
-}
-
 void gt_emit(enum gt_record_type type, const void *fields, size_t field_count) {
-    gt_writer_append(type == GT_REC_WORK ? writer_of_work() : gt_writer_get(), type, fields,
+    gt_writer_append(type == GT_REC_WORK ? gt_writer_of_work() : gt_writer_get(), type, fields,
                      field_count);
 }
 
 void gt_record_kernel_work(uint32_t kernel, uint32_t label) {
-    struct gt_writer *writer = writer_of_work();
+    struct gt_writer *writer = gt_writer_of_work();
     if (!gt_writer_reserve(writer, GT_REC_WORK, 1))
         return;
     const uint64_t fields[] = {kernel, GT_WORK_KERNEL, label};

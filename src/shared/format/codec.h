@@ -69,6 +69,14 @@ static inline uint64_t gt_unzigzag(uint64_t folded) {
     return folded >> 1 ^ (0 - (folded & 1));
 }
 
+static inline uint8_t *gt_field_put(uint8_t *to, uint64_t *previous, const void *fields, size_t i) {
+    uint64_t value;
+    memcpy(&value, (const uint64_t *)fields + i, sizeof value);
+    uint64_t change = value - previous[i];
+    previous[i] = value;
+    return gt_varint_put(to, gt_zigzag(change));
+}
+
 // `to` must have room for GT_REC_MAX_BYTES + size_bytes. Returns the end of the record.
 static inline uint8_t *gt_codec_put(struct gt_codec *codec, uint8_t *to, unsigned type,
                                     const void *fields, size_t field_count, const void *bytes,
@@ -76,16 +84,24 @@ static inline uint8_t *gt_codec_put(struct gt_codec *codec, uint8_t *to, unsigne
     uint64_t *previous = codec->previous[type];
     *to++ = (uint8_t)type;
     *to++ = (uint8_t)(field_count | (bytes ? GT_REC_HAS_BYTES : 0));
-    for (size_t i = 0; i < field_count; i++) {
-        uint64_t value;
-        memcpy(&value, (const uint64_t *)fields + i, sizeof value);
-        to = gt_varint_put(to, gt_zigzag(value - previous[i]));
-        previous[i] = value;
-    }
+    for (size_t i = 0; i < field_count; i++)
+        to = gt_field_put(to, previous, fields, i);
     if (!bytes)
         return to;
     to = gt_varint_put(to, size_bytes);
     return (uint8_t *)memcpy(to, bytes, size_bytes) + size_bytes;
+}
+
+// The same bytes for a work record that ends at its block, in straight-line code.
+static inline uint8_t *gt_codec_put_shaped_work(struct gt_codec *codec, uint8_t *to,
+                                                const struct gt_rec_work *work) {
+    enum { FIELD_COUNT = GT_FIELDS_THROUGH(struct gt_rec_work, shape.block[2]) };
+    *to++ = GT_REC_WORK;
+    *to++ = FIELD_COUNT;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        to = gt_field_put(to, codec->previous[GT_REC_WORK], work, i);
+    return to;
 }
 
 // Returns what follows the record, or NULL where it is damaged. Fields and types beyond this

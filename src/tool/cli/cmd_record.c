@@ -69,7 +69,7 @@ static int run(const struct gt_arguments *arguments) {
                                .wants_hotspots = gt_option(arguments, "hotspots"),
                                .splits_encoders = gt_option(arguments, "split-encoders"),
                                .wants_roofline = gt_option(arguments, "roofline"),
-                               .wants_kernel_names = true};
+                               .wants_kernel_names = !gt_option(arguments, "no-names")};
     if (gt_option(arguments, "no-stacks") && gt_option(arguments, "native-stacks"))
         return gt_usage_error(arguments, "give either --no-stacks or --native-stacks");
     launch.stacks = gt_option(arguments, "no-stacks")       ? "none"
@@ -101,6 +101,7 @@ const struct gt_command gt_command_record = {
             {"roofline", 0, NULL, "also find each kernel's bytes, and the device's ceilings"},
             {"no-stacks", 0, NULL, "take no Python stacks"},
             {"native-stacks", 0, NULL, "also take a native stack at each launch, which is slow"},
+            {"no-names", 0, NULL, "leave llama.cpp's Vulkan kernels unnamed, which costs it less"},
             {"split-encoders", 0, NULL, "time each Metal kernel, by running them one at a time"},
             {"gputrace", 0, NULL, "also make an Xcode capture of the timed steps (Metal)"},
             GT_RUNNING_OPTIONS,

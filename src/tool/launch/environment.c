@@ -1,6 +1,7 @@
 #include "tool/launch/environment.h"
 
 #include "shared/format/settings.h"
+#include "shared/vulkan/manifest.h"
 #include "tool/base/file.h"
 #include "tool/base/text.h"
 #include "tool/read/native/folder.h"
@@ -160,8 +161,10 @@ static void set_settings(struct gt_environment *environment, const struct gt_lau
     if (launch->is_bounded && !has_max_size)
         set_default(environment, GT_ENV_KEEP, GT_DEFAULT_KEEP);
     environment->keep = has_max_size ? NULL : value_of(environment, GT_ENV_KEEP);
-    if (launch->wants_kernel_names)
-        set_default(environment, "GGML_VK_DEBUG_MARKERS", "1");
+    if (launch->wants_kernel_names && !value_of(environment, GT_ENV_GGML_NAMES)) {
+        set(environment, GT_ENV_GGML_NAMES, "1");
+        set(environment, GT_ENV_OWNS_GGML_NAMES, "1");
+    }
     if (value_of(environment, GT_ENV_GPUTRACE)) {
         set_default(environment, "MTL_CAPTURE_ENABLED", "1");
         set_default(environment, "METAL_CAPTURE_ENABLED", "1");

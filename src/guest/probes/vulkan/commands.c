@@ -15,7 +15,7 @@ struct pool {
         VkPipeline handle;
         uint64_t changes; // the device's pipeline_changes when it was looked up
         struct kernel kernel;
-    } kernels[RECENT_KERNEL_COUNT];
+    } kernels[RECENT_KERNEL_COUNT][2]; // in pairs: two of a model's pipelines often hash alike
 };
 
 struct commands *_Atomic gt_layer_recent_commands[RECENT_COMMANDS_COUNT];
@@ -26,6 +26,12 @@ static struct commands *spare_commands;
 
 void gt_layer_commands_forked(void) {
     pthread_mutex_init(&spare_lock, NULL);
+}
+
+struct commands *gt_layer_find_commands(VkCommandBuffer handle) {
+    struct commands *commands = gt_layer_find(OBJECT_COMMANDS, NULL, (uintptr_t)handle);
+    atomic_store_explicit(recent_slot_of(handle), commands, memory_order_release);
+    return commands;
 }
 
 static struct commands *take_spare(void) {
@@ -49,15 +55,23 @@ static void give_spare(struct commands *commands) {
     pthread_mutex_unlock(&spare_lock);
 }
 
+static bool is_current(const struct recent_kernel *recent, VkPipeline handle, uint64_t changes) {
+    return recent->handle == handle && recent->changes == changes && recent->kernel.id;
+}
+
 struct kernel gt_layer_bound_kernel(struct commands *commands) {
     struct device *device = commands->device;
     VkPipeline handle = commands->now.bound;
-    struct recent_kernel *recent =
-        &commands->pool->kernels[quick_hash((uint64_t)handle) % RECENT_KERNEL_COUNT];
+    struct recent_kernel *pair =
+        commands->pool->kernels[quick_hash((uint64_t)handle) % RECENT_KERNEL_COUNT];
     uint64_t changes = atomic_load_explicit(&device->pipeline_changes, memory_order_relaxed);
-    if (recent->handle != handle || recent->changes != changes || !recent->kernel.id)
-        *recent = (struct recent_kernel){handle, changes, gt_layer_kernel_of(device, handle)};
-    return recent->kernel;
+    if (is_current(&pair[0], handle, changes))
+        return pair[0].kernel;
+    if (is_current(&pair[1], handle, changes))
+        return pair[1].kernel;
+    pair[1] = pair[0];
+    pair[0] = (struct recent_kernel){handle, changes, gt_layer_kernel_of(device, handle)};
+    return pair[0].kernel;
 }
 
 static void clear(struct commands *commands) {

@@ -126,6 +126,12 @@ static void load_functions(struct device *device, const struct instance *instanc
         device->next.name = (PFN_vk##name)instance->next_find(instance->handle, "vk" #name);
     GT_LAYER_DEBUG_FUNCTIONS(LOAD)
 #undef LOAD
+    if (!instance->owns_labels)
+        return;
+        // A plain run would give the driver no labels, and each costs it time.
+#define DROP(name) device->next.name = NULL;
+    GT_LAYER_LABEL_FUNCTIONS(DROP)
+#undef DROP
 }
 
 static bool has_host_domain(const struct physical *physical) {

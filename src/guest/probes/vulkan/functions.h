@@ -44,8 +44,8 @@
     X(CmdPushDescriptorSetWithTemplate2, BINDS, P)
 
 // They take a device's objects but belong to an instance extension.
-#define GT_LAYER_DEBUG_FUNCTIONS(X)                                                                \
-    X(SetDebugUtilsObjectNameEXT) X(CmdBeginDebugUtilsLabelEXT) X(CmdEndDebugUtilsLabelEXT)        \
-    X(CmdInsertDebugUtilsLabelEXT) X(QueueBeginDebugUtilsLabelEXT) X(QueueEndDebugUtilsLabelEXT)   \
-    X(QueueInsertDebugUtilsLabelEXT)
+#define GT_LAYER_DEBUG_FUNCTIONS(X) X(SetDebugUtilsObjectNameEXT) GT_LAYER_LABEL_FUNCTIONS(X)
+#define GT_LAYER_LABEL_FUNCTIONS(X)                                                                \
+    X(CmdBeginDebugUtilsLabelEXT) X(CmdEndDebugUtilsLabelEXT) X(CmdInsertDebugUtilsLabelEXT)       \
+    X(QueueBeginDebugUtilsLabelEXT) X(QueueEndDebugUtilsLabelEXT) X(QueueInsertDebugUtilsLabelEXT)
 // clang-format on

@@ -1,6 +1,7 @@
 // The layer's entry point, and how the loader finds its hooks.
 #include "guest/probes/vulkan/layer.h"
 #include "guest/recorder/config.h"
+#include "shared/vulkan/manifest.h"
 
 void *gt_layer_loader_link(const void *chain, VkStructureType type, VkLayerFunction function) {
     const VkLayerInstanceCreateInfo *link = find_in_chain(chain, type); // a device's begins alike
@@ -32,6 +33,10 @@ static enum runtime runtime_of(const char *engine) {
     return engine && !strcmp(engine, "wgpu-hal") ? RUNTIME_WGPU : RUNTIME_OTHER;
 }
 
+static bool owns_labels_of(const char *application) {
+    return application && !strcmp(application, "ggml-vulkan") && getenv(GT_ENV_OWNS_GGML_NAMES);
+}
+
 static VKAPI_ATTR VkResult VKAPI_CALL CreateInstance(const VkInstanceCreateInfo *info,
                                                      const VkAllocationCallbacks *allocator,
                                                      VkInstance *handle) {
@@ -47,6 +52,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL CreateInstance(const VkInstanceCreateInfo 
     const VkApplicationInfo *application = info->pApplicationInfo;
     instance->api_version = application ? application->apiVersion : 0;
     instance->runtime = runtime_of(application ? application->pEngineName : NULL);
+    instance->owns_labels = application && owns_labels_of(application->pApplicationName);
 
     VkInstanceCreateInfo changed = *info;
     const char **names =

@@ -1,6 +1,7 @@
 // Object names and labels, from VK_EXT_debug_utils and the older VK_EXT_debug_marker. The loader
 // offers the first whatever the driver has, so there may be nothing below to pass a call to.
 #include "guest/probes/vulkan/timing.h"
+#include "guest/recorder/config.h"
 #include "guest/recorder/file.h"
 #include "guest/recorder/string_table.h"
 
@@ -71,8 +72,8 @@ static uint32_t label_id(struct device *device, const char *name, size_t length)
     return (uint32_t)held;
 }
 
-static struct commands *begin_label(VkCommandBuffer handle, const char *name) {
-    struct commands *commands = commands_of(handle);
+// Not inlined, so that a hook saves no registers for it while nothing is timed.
+__attribute__((noinline)) static void read_label(struct commands *commands, const char *name) {
     if (marks_step(commands, name))
         commands->now.marker_depth = commands->labels.depth + 1;
     size_t length = name && wants_timestamps(commands) ? strlen(name) : 0; // needed only for times
@@ -81,10 +82,20 @@ static struct commands *begin_label(VkCommandBuffer handle, const char *name) {
                                         ? (uint32_t)gt_hash_bytes(name, bracket - 1 - name, 0)
                                         : 0;
     push_label(&commands->labels, length ? label_id(commands->device, name, length) : 0);
+}
+
+static inline struct commands *begin_label(VkCommandBuffer handle, const char *name) {
+    struct commands *commands = commands_of(handle);
+    if (__builtin_expect(gt_config.step_marker || wants_timestamps(commands), 0)) {
+        read_label(commands, name);
+    } else {
+        commands->now.label_stem_hash = 0;
+        push_label(&commands->labels, 0);
+    }
     return commands;
 }
 
-static struct commands *end_label(VkCommandBuffer handle) {
+static inline struct commands *end_label(VkCommandBuffer handle) {
     struct commands *commands = commands_of(handle);
     commands->now.label_stem_hash = 0;
     if (commands->labels.depth == commands->now.marker_depth)

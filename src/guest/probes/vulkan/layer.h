@@ -137,6 +137,7 @@ struct instance {
     VkInstance handle;
     uint32_t api_version;
     enum runtime runtime;
+    bool owns_labels; // the program makes them only because the launcher asked
     PFN_vkGetInstanceProcAddr next_find;
     struct {
         GT_LAYER_INSTANCE_FUNCTIONS(FUNCTION_MEMBER)
@@ -378,18 +379,21 @@ static inline uint32_t quick_hash(uint64_t handle) {
 enum { RECENT_COMMANDS_COUNT = 256 };
 extern struct commands *_Atomic gt_layer_recent_commands[RECENT_COMMANDS_COUNT];
 
-// Every command starts here, so it takes no lock where it can. The store's release pairs with the
-// load's acquire, for a thread that reads the key of a struct which is not its own.
+static inline struct commands *_Atomic *recent_slot_of(VkCommandBuffer handle) {
+    return &gt_layer_recent_commands[quick_hash((uintptr_t)handle) % RECENT_COMMANDS_COUNT];
+}
+
+// Looks in the table, and fills the recent slot.
+__attribute__((cold)) struct commands *gt_layer_find_commands(VkCommandBuffer handle);
+
+// Every command starts here, so it takes no lock where it can. The acquire pairs with the release
+// in gt_layer_find_commands, for a thread that reads the key of a struct which is not its own.
 static inline struct commands *commands_of(VkCommandBuffer handle) {
-    struct commands *_Atomic *slot =
-        &gt_layer_recent_commands[quick_hash((uintptr_t)handle) % RECENT_COMMANDS_COUNT];
-    struct commands *commands = atomic_load_explicit(slot, memory_order_acquire);
-    if (!commands ||
-        atomic_load_explicit(&commands->recent_key, memory_order_relaxed) != (uintptr_t)handle) {
-        commands = gt_layer_find(OBJECT_COMMANDS, NULL, (uintptr_t)handle);
-        atomic_store_explicit(slot, commands, memory_order_release);
-    }
-    return commands;
+    struct commands *commands = atomic_load_explicit(recent_slot_of(handle), memory_order_acquire);
+    if (commands &&
+        atomic_load_explicit(&commands->recent_key, memory_order_relaxed) == (uintptr_t)handle)
+        return commands;
+    return gt_layer_find_commands(handle);
 }
 
 struct kernel gt_layer_bound_kernel(struct commands *commands);

@@ -358,7 +358,7 @@ bool gt_layer_expect(struct commands *commands, struct queue *queue, uint64_t co
         execution->queue = queue;
         execution->correlation_id = correlation_id;
         execution->first_position = first_position;
-        execution->submit_ns = gt_now_ns();
+        execution->submit_ns = bound ? bound->time_ns : gt_now_ns();
         execution->bound = bound ? *bound : (struct gt_rec_bound){0};
         execution->is_invalid = is_shared;
         execution->next_in_queue = NULL;

@@ -1,5 +1,6 @@
 // A submission is one call in the trace, followed by the work of all its command buffers.
 #include "guest/probes/vulkan/timing.h"
+#include "guest/recorder/events.h"
 
 enum { INLINE_PARTS = 16 };
 
@@ -115,30 +116,37 @@ static void prepare(struct submission *submission) {
     }
 }
 
+static inline struct gt_rec_work record_of(const struct work *work, const struct labels *outer) {
+    return (struct gt_rec_work){
+        .subject = work->subject,
+        .kind = work->kind,
+        .label = work->label ? work->label : inner_label(outer, work->closed_labels),
+        .size_bytes = work->size_bytes,
+        .shape = {.grid = {work->grid[0], work->grid[1], work->grid[2]},
+                  .block = {work->block[0], work->block[1], work->block[2]}},
+        .estimate = work->estimate,
+        .stack = work->stack,
+        .bound_bytes = work->bound_bytes};
+}
+
 static void record_works(const struct submission *submission, const struct commands *commands) {
     const struct labels *outer = &submission->queue->open_labels;
-    // Records of one length pack best.
-    size_t field_count = submission->is_timing && commands->device->serialises_at_timestamps
-                             ? GT_FIELDS_THROUGH(struct gt_rec_work, estimate)
-                             : GT_FIELDS_THROUGH(struct gt_rec_work, shape.block[2]);
+    // Records of one length pack best, so all have this field where any may.
+    bool has_estimates = submission->is_timing && commands->device->serialises_at_timestamps;
+    struct gt_writer *writer = gt_writer_of_work();
     uint64_t lost_count = 0;
-    for (uint32_t i = 0; i < commands->works.count; i++) {
+    for (uint32_t i = 0, count = commands->works.count; i < count; i++) {
         const struct work *work = &commands->works.items[i];
-        struct gt_rec_work record = {
-            .subject = work->subject,
-            .kind = work->kind,
-            .label = work->label ? work->label : inner_label(outer, work->closed_labels),
-            .size_bytes = work->size_bytes,
-            .shape = {.grid = {work->grid[0], work->grid[1], work->grid[2]},
-                      .block = {work->block[0], work->block[1], work->block[2]}},
-            .estimate = work->estimate,
-            .stack = work->stack,
-            .bound_bytes = work->bound_bytes};
+        lost_count += work->end_timestamp == LOST_TIMESTAMP;
+        if (!has_estimates && !work->stack && !work->bound_bytes) {
+            gt_record_shaped_work(writer, record_of(work, outer));
+            continue;
+        }
+        struct gt_rec_work record = record_of(work, outer);
         gt_emit(GT_REC_WORK, &record,
                 record.bound_bytes ? GT_FIELDS_THROUGH(struct gt_rec_work, bound_bytes)
                 : record.stack     ? GT_FIELDS_THROUGH(struct gt_rec_work, stack)
-                                   : field_count);
-        lost_count += work->end_timestamp == LOST_TIMESTAMP;
+                                   : GT_FIELDS_THROUGH(struct gt_rec_work, estimate));
     }
     if (lost_count && submission->is_timing)
         gt_count_loss(GT_LOSS_GPU_TIMES, lost_count);

@@ -55,7 +55,8 @@ static uint32_t write_timestamp(struct commands *commands, uint32_t timestamp,
         return timestamp;
     const struct block *queries = commands->segments.items[timestamp / BLOCK_TIMESTAMPS].queries;
     uint32_t slot = timestamp % BLOCK_TIMESTAMPS;
-    uint64_t start_ns = slot == 1 ? gt_now_ns() : 0; // samples the cost once a block
+    bool samples_cost = slot == 1 && commands->now.times_work; // once a block
+    uint64_t start_ns = samples_cost ? gt_now_ns() : 0;
     commands->device->next.CmdWriteTimestamp(commands->handle, stage, queries->pool,
                                              queries->first_query + slot);
     if (start_ns)

@@ -16,7 +16,7 @@ static inline struct work *append(struct commands *commands, enum gt_work_kind k
                           .kind = kind,
                           .closed_labels = (uint16_t)commands->now.closed_labels,
                           .size_bytes = size_bytes,
-                          .stack = gt_encoding_stack()};
+                          .stack = wants_timestamps(commands) ? gt_take_launch_stack() : 0};
     return work;
 }
 
@@ -73,7 +73,9 @@ static inline struct work *append_dispatch(struct commands *commands, uint32_t x
     if (work) {
         if (commands->bindings)
             work->bound_bytes = gt_layer_bound_bytes(commands);
-        memcpy(work->grid, (uint32_t[]){x, y, z}, sizeof work->grid);
+        work->grid[0] = x;
+        work->grid[1] = y;
+        work->grid[2] = z;
         memcpy(work->block, now->kernel.block, sizeof work->block);
         // llama.cpp wraps each dispatch in "PIPELINE (x,y,z)". The label around that is the op.
         if (now->label_stem_hash && now->label_stem_hash == now->kernel.name_hash)

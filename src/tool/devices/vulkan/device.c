@@ -67,15 +67,17 @@ void gt_vk_name(const struct gt_vk *vk, VkObjectType type, uint64_t handle, cons
         vk->SetDebugUtilsObjectNameEXT(vk->device, &info);
 }
 
-static int create_instance(struct gt_vk *vk, const char *engine, struct gt_error *error) {
+static int create_instance(struct gt_vk *vk, const struct gt_vk_options *options,
+                           struct gt_error *error) {
     VkExtensionProperties present[MAX_EXTENSIONS];
     uint32_t present_count = MAX_EXTENSIONS;
     if (GT_VK_FIND_IN_INSTANCE(vk, vkEnumerateInstanceExtensionProperties)(NULL, &present_count,
                                                                            present) < 0)
         present_count = 0;
     const char *extensions[2];
-    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = engine,
-                                     .apiVersion = vk->api_version};
+    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                     .pApplicationName = options->application,
+                                     .pEngineName = options->engine, .apiVersion = vk->api_version};
     VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                                  .pApplicationInfo = &application,
                                  .ppEnabledExtensionNames = extensions};
@@ -125,7 +127,7 @@ int gt_vk_open_instance(struct gt_vk *vk, const struct gt_vk_options *options,
     if (vk->loader)
         *(void **)&vk->GetInstanceProcAddr = dlsym(vk->loader, "vkGetInstanceProcAddr");
     int status = vk->GetInstanceProcAddr
-                     ? create_instance(vk, options->engine, error)
+                     ? create_instance(vk, options, error)
                      : gt_fail(error, ENOENT,
                                "no Vulkan loader (" LOADER_NAME ") found; install " LOADER_PACKAGE);
     if (vk->GetInstanceProcAddr && vk->instance)

@@ -25,9 +25,9 @@ struct gt_vk_options {
     const char *device;            // its number among gt_vk.devices, or a part of its name
     uint32_t api_version;          // 0: the newest that these headers know. With 1.0, no features.
     const char *const *extensions; // of the device, ending in NULL; each is enabled where present
-    void *features;     // a chain of extension feature structs: filled in, and enabled as supported
-    bool every_queue;   // up to two queues of every family that can compute or copy
-    const char *engine; // the instance's engine name, or NULL
+    void *features;   // a chain of extension feature structs: filled in, and enabled as supported
+    bool every_queue; // up to two queues of every family that can compute or copy
+    const char *application, *engine; // the instance's names for them, or NULL
 };
 
 struct gt_vk_queue {
