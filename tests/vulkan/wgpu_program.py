@@ -1,7 +1,10 @@
 """Doubles some numbers with WebGPU, in five steps of three dispatches, and prints their sum."""
 
 import array
+import os
 import sys
+import threading
+import time
 
 import wgpu
 from wgpu.backends.wgpu_native.extras import set_instance_extras
@@ -11,6 +14,17 @@ SHADER = """
 @compute @workgroup_size(64)
 fn twice(@builtin(global_invocation_id) id: vec3<u32>) { numbers[id.x] *= 2u; }
 """
+
+
+def let_the_poller_rest():
+    """wgpu's thread may poll again after a read, which in the next step would be a wait point."""
+    deadline = time.monotonic() + 5  # another release's thread may rest elsewhere
+    for thread in threading.enumerate():
+        while type(thread).__name__ == "PollThread" and time.monotonic() < deadline:
+            if sys._current_frames()[thread.ident].f_code is threading.Condition.wait.__code__:
+                break
+            os.sched_yield()  # a sleep would be recorded as a stall
+
 
 if "--debug" in sys.argv:
     set_instance_extras(flags=["Debug"])
@@ -41,3 +55,4 @@ for step in range(5):
     compute.end()
     device.queue.submit([encoder.finish()])
     print(sum(device.queue.read_buffer(numbers).cast("I")))
+    let_the_poller_rest()
