@@ -17,7 +17,12 @@ endfunction()
 gt_scripted(scripted "")
 target_sources(gt_scripted_recorder INTERFACE $<TARGET_OBJECTS:gt_recorder>)
 gt_unit_tests()
-add_library(folding_faults SHARED folding_faults.c)
+
+if(NOT APPLE)
+  add_library(folding_faults SHARED folding_faults.c)
+  target_compile_options(folding_faults PRIVATE -fno-sanitize=all) # it loads before their runtime
+  target_link_options(folding_faults PRIVATE -fno-sanitize=all)
+endif()
 
 include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)

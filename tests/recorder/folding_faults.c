@@ -15,21 +15,21 @@ __attribute__((constructor)) static void begin(void) {
     unsetenv("LD_PRELOAD");
 }
 
-__attribute__((visibility("default"))) int unlink(const char *path) {
+__attribute__((visibility("default"))) int unlink(const char *name) {
     const char *pattern = getenv("FAULT_PATTERN");
-    if (getpid() != launcher && pattern && fnmatch(pattern, path, 0) == 0 &&
+    if (getpid() != launcher && pattern && fnmatch(pattern, name, 0) == 0 &&
         mkdir("struck", 0700) == 0) {
         if (!getenv("FAULT_HANGS"))
             raise(SIGKILL);
         for (;;)
             pause();
     }
-    return unlinkat(AT_FDCWD, path, 0);
+    return unlinkat(AT_FDCWD, name, 0);
 }
 
 // The launcher's patience with a hung child then takes no time.
-__attribute__((visibility("default"))) int usleep(useconds_t time_us) {
+__attribute__((visibility("default"))) int usleep(useconds_t useconds) {
     if (getenv("FAULT_HANGS") && access("struck", F_OK) == 0)
         return 0;
-    return nanosleep(&(struct timespec){time_us / 1000000, time_us % 1000000 * 1000L}, NULL);
+    return nanosleep(&(struct timespec){useconds / 1000000, useconds % 1000000 * 1000L}, NULL);
 }

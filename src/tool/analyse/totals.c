@@ -309,6 +309,16 @@ static struct gt_rec_kind_total sums_of_step(const struct gt_process *process,
     return sums;
 }
 
+// What the reading that begins with this step cannot tell by itself.
+static void note_next_step(const struct gt_step *next, struct gt_rec_totals *run) {
+    if (next->first_round)
+        run->round_count = next->first_round - 1;
+    if (next->lends_wait)
+        run->flags |= GT_TOTALS_BORROWED;
+    if (next->follows_idle)
+        run->idle_until_ns = known(next->start_ns);
+}
+
 static void sum_steps(struct gt_trace *trace, const struct gt_process *process,
                       const struct gt_steps *steps, struct gt_cut cut, struct gt_totals *totals) {
     size_t rows[GT_KIND_LIMIT] = {0}; // each plus one
@@ -328,13 +338,8 @@ static void sum_steps(struct gt_trace *trace, const struct gt_process *process,
             totals->run.idle_ns += known(GT_MIN(step[1].start_ns, cut.time_ns) - step->finish_ns);
         totals->run.round_count = GT_MAX(totals->run.round_count, step->last_round);
     }
-    const struct gt_step *next = cut.is_at_step ? &steps->items[cut.step_count] : NULL;
-    if (next && next->first_round)
-        totals->run.round_count = next->first_round - 1;
-    if (next && next->lends_wait)
-        totals->run.flags |= GT_TOTALS_BORROWED;
-    if (next && next->follows_idle)
-        totals->run.idle_until_ns = known(next->start_ns);
+    if (cut.is_at_step)
+        note_next_step(&steps->items[cut.step_count], &totals->run);
     if (!gt_resumes_steps(process)) {
         totals->run.start_up_ns +=
             known((cut.step_count ? steps->items->start_ns : cut.time_ns) - process->start_ns);

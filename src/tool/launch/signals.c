@@ -239,7 +239,6 @@ void gt_signals_forward(pid_t program) {
 
 bool gt_signals_take_stop(void) {
     bool has_any = false;
-    take_pending();
     for (int i = 0; i < arrival_count; i++) {
         int number = arrivals[i].number;
         has_any |=
