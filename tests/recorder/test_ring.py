@@ -191,10 +191,13 @@ def test_bad_limits_are_refused(words, message):
 )
 def test_each_capture_by_the_clock_holds_a_whole_step(step):
     recording = recording_of(f"repeat 150 [ {step} sleep_us 1000 ]", every="40ms")
-    times = [capture.time for capture in recording.all("capture")]
+    waits = recording.all("wait")
+    # The loop's length is unknown until it has come round a few times, and its end cuts a capture.
+    first, last = (waits[len(waits) * number // 150].time for number in (5, 147))
+    starts = [capture.time for capture in recording.all("capture")[::2]]
     steps = report("recording")["steps"]["list"]
     timed_count = sum(step["timed"] for step in steps)
-    assert 2 <= len(times) // 2 <= timed_count < len(steps)
+    assert 2 <= sum(first < start < last for start in starts) <= timed_count < len(steps)
 
 
 def test_an_interval_that_never_ends_is_reported():
