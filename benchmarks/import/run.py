@@ -9,12 +9,10 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +25,15 @@ KERNEL_NS = 20_000
 HOST, GPU = '"pid": 4242, "tid": 4242', '"pid": 0, "tid": 7'
 OPERATORS = ("aten::linear", "aten::matmul", "aten::view", "aten::mm")
 LOAD = "import json, sys; json.load(open(sys.argv[1]))"
+# A child's peak memory starts at its parent's, so the parent must be smaller than any command.
+MEASURE = """
+import os, sys, time
+started = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(status, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 class Cost(NamedTuple):
@@ -125,13 +132,11 @@ def write_trace(path: Path, megabytes: float, with_stacks: bool) -> int:
 
 
 def measure(*command: str | Path) -> Cost:
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
+    output = subprocess.check_output([sys.executable, "-IS", "-c", MEASURE, *command])
+    status, seconds, cpu_seconds, peak = map(float, output.split())
     if status:
         sys.exit(f"{command[0]} failed")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+    return Cost(seconds, cpu_seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
 def compare(gputally: Path, large: Path, small: Path | None, runs: int) -> None:

@@ -11,7 +11,6 @@ import json
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from formats import WRITERS, Run
@@ -23,9 +22,7 @@ def measure_format(gputally: Path, name: str, dispatches: int, runs: int) -> Non
     sizes = [Run(count, KERNELS_PER_STEP) for count in (steps, 10 * steps)]
     counts = [run.steps * KERNELS_PER_STEP for run in sizes]
     with tempfile.TemporaryDirectory() as folder:
-        # A child starts with its parent's peak memory, so another process does the writing.
-        with ProcessPoolExecutor(1) as writer:
-            paths = list(writer.map(WRITERS[name], sizes, [Path(folder, "a"), Path(folder, "b")]))
+        paths = [WRITERS[name](run, Path(folder, stem)) for run, stem in zip(sizes, "ab")]
         summary = json.loads(subprocess.check_output([gputally, "report", "--json", paths[0]]))
         if summary["counters"]["dispatches"] != counts[0]:
             sys.exit("the report's count of dispatches is wrong")

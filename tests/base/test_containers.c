@@ -33,6 +33,21 @@ TEST(ordering_is_stable) {
     free(order);
 }
 
+TEST(sorting_in_place_follows_that_order) {
+    static int64_t items[MANY][2];
+    for (int i = 0; i < MANY; i++) {
+        items[i][0] = (i * 7919) % 101;
+        items[i][1] = i;
+    }
+    uint32_t *order = gt_order_by_leading_time(items, MANY, sizeof *items);
+    gt_sort_by_leading_time(items, MANY, sizeof *items);
+    for (int i = 0; i < MANY; i++) {
+        assert_int_equal(items[i][0], (order[i] * 7919) % 101);
+        assert_int_equal(items[i][1], order[i]);
+    }
+    free(order);
+}
+
 TEST(the_median_interval_matches_the_binomial_table) {
     double samples[100];
     for (int i = 0; i < 100; i++)
@@ -64,12 +79,33 @@ TEST(finishing_keeps_work_with_its_call) {
     gt_trace_free(trace);
 }
 
+TEST(ranges_of_any_length_keep_it_and_the_outer_one_comes_first) {
+    const int64_t durations_ns[] = {0, GT_SECOND_NS - 1, GT_SECOND_NS, INT64_C(1) << 32,
+                                    GT_DURATION_MAX_NS};
+    const uint32_t count = GT_COUNT_OF(durations_ns);
+    struct gt_trace *trace = gt_trace_new();
+    struct gt_process *process = gt_trace_add_process(trace);
+    for (uint32_t i = 0; i < count; i++)
+        gt_process_add_range(process,
+                             (struct gt_range){-5, durations_ns[i], i, 1, GT_RANGE_LOADING, 2});
+    gt_process_finish(process);
+    for (uint32_t i = 0; i < count; i++) {
+        struct gt_range range = gt_range_of(process, &process->ranges.items[count - 1 - i]);
+        struct gt_range given = {-5, durations_ns[i], i, 1, GT_RANGE_LOADING, 2};
+        assert_memory_equal(&range, &given, sizeof range);
+    }
+    assert_int_equal(process->end_ns, GT_DURATION_MAX_NS - 5);
+    gt_trace_free(trace);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(maps_and_interning_survive_growth),
         cmocka_unit_test(ordering_is_stable),
+        cmocka_unit_test(sorting_in_place_follows_that_order),
         cmocka_unit_test(the_median_interval_matches_the_binomial_table),
         cmocka_unit_test(finishing_keeps_work_with_its_call),
+        cmocka_unit_test(ranges_of_any_length_keep_it_and_the_outer_one_comes_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

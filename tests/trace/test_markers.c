@@ -4,11 +4,11 @@
 
 static void add_range(struct gt_trace *trace, int64_t start_ns, int64_t end_ns, uint32_t thread,
                       const char *name) {
-    GT_PUSH(&trace->processes.items[0]->ranges,
-            (struct gt_range){.start_ns = start_ns,
-                              .duration_ns = end_ns - start_ns,
-                              .thread = thread,
-                              .name = gt_trace_text(trace, name)});
+    gt_process_add_range(trace->processes.items[0],
+                         (struct gt_range){.start_ns = start_ns,
+                                           .duration_ns = end_ns - start_ns,
+                                           .thread = thread,
+                                           .name = gt_trace_text(trace, name)});
 }
 
 TEST(the_outermost_matches_of_each_thread_become_marks) {

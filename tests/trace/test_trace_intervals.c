@@ -53,9 +53,9 @@ TEST(ranges_nest_cross_threads_and_end_with_the_process) {
     struct gt_trace *trace = read_back(recording);
     const struct gt_process *process = only_process(trace);
     assert_int_equal(process->ranges.count, 3);
-    assert_int_equal(process->ranges.items[0].duration_ns, 990);
-    assert_int_equal(process->ranges.items[1].duration_ns, 10);
-    assert_int_equal(process->ranges.items[2].duration_ns, 30);
+    assert_int_equal(gt_range_of(process, &process->ranges.items[0]).duration_ns, 990);
+    assert_int_equal(gt_range_of(process, &process->ranges.items[1]).duration_ns, 10);
+    assert_int_equal(gt_range_of(process, &process->ranges.items[2]).duration_ns, 30);
     gt_trace_free(trace);
 }
 

@@ -15,7 +15,7 @@ struct sum {
 };
 
 struct open_ranges { // on one thread, the innermost last
-    const struct gt_range **items;
+    struct gt_range *items;
     size_t count, capacity;
 };
 
@@ -61,9 +61,9 @@ static void add_call(struct walk *walk, struct sum *sum, size_t call) {
 }
 
 static const struct gt_range *innermost(struct open_ranges *open, int64_t time_ns) {
-    while (open->count && (*GT_LAST(open))->start_ns + (*GT_LAST(open))->duration_ns < time_ns)
+    while (open->count && GT_LAST(open)->start_ns + GT_LAST(open)->duration_ns < time_ns)
         open->count--;
-    return open->count ? *GT_LAST(open) : NULL;
+    return open->count ? GT_LAST(open) : NULL;
 }
 
 static void sum_ranges(struct walk *walk, enum gt_range_kind kind, struct sum *sums) {
@@ -77,11 +77,11 @@ static void sum_ranges(struct walk *walk, enum gt_range_kind kind, struct sum *s
         for (;
              next < process->ranges.count && process->ranges.items[next].start_ns <= call->start_ns;
              next++) {
-            const struct gt_range *range = &process->ranges.items[next];
-            if (range->kind != kind || range->thread >= thread_count)
+            struct gt_range range = gt_range_of(process, &process->ranges.items[next]);
+            if (range.kind != kind || range.thread >= thread_count)
                 continue;
-            innermost(&open[range->thread], range->start_ns);
-            GT_PUSH(&open[range->thread], range);
+            innermost(&open[range.thread], range.start_ns);
+            GT_PUSH(&open[range.thread], range);
         }
         uint32_t thread = gt_site_of_call(process, call)->thread;
         const struct gt_range *range =

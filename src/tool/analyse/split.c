@@ -18,14 +18,14 @@ void gt_sweep_init(struct gt_sweep *sweep, const struct gt_trace *trace,
         latest_ns = GT_MAX(latest_ns, work->start_ns);
     }
     latest_ns = INT64_MIN;
-    GT_EACH (range, &process->ranges) {
-        int64_t end_ns = range->start_ns + range->duration_ns;
-        if (!gt_is_driver_range(range->kind) || end_ns <= latest_ns)
+    GT_EACH (stored, &process->ranges) {
+        struct gt_range range = gt_range_of(process, stored);
+        int64_t end_ns = range.start_ns + range.duration_ns;
+        if (!gt_is_driver_range(range.kind) || end_ns <= latest_ns)
             continue;
-        struct gt_range rest = *range;
-        rest.start_ns = GT_MAX(range->start_ns, latest_ns);
-        rest.duration_ns = end_ns - rest.start_ns;
-        GT_PUSH(&sweep->driver_ranges, rest);
+        range.start_ns = GT_MAX(range.start_ns, latest_ns);
+        range.duration_ns = end_ns - range.start_ns;
+        GT_PUSH(&sweep->driver_ranges, range);
         latest_ns = end_ns;
     }
     gt_sweep_rewind(sweep);

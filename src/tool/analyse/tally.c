@@ -244,12 +244,12 @@ static void tally_stalls(struct gt_report *report, const struct gt_analysis *ana
         start_ns = result->steps.items[result->first_step].start_ns;
         end_ns = result->steps.items[result->end_step - 1].end_ns;
     }
-    GT_EACH (range, &result->process->ranges) {
-        if (range->kind != GT_RANGE_STALL || range->start_ns < start_ns ||
-            range->start_ns >= end_ns)
+    GT_EACH (stored, &result->process->ranges) {
+        struct gt_range range = gt_range_of(result->process, stored);
+        if (range.kind != GT_RANGE_STALL || range.start_ns < start_ns || range.start_ns >= end_ns)
             continue;
         report->stall_count++;
-        report->stall_ns = gt_sum_ns(report->stall_ns, range->duration_ns);
+        report->stall_ns = gt_sum_ns(report->stall_ns, range.duration_ns);
     }
 }
 

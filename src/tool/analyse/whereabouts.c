@@ -46,11 +46,15 @@ static void list_blocks(struct gt_whereabouts *hosts) {
         GT_PUSH(&hosts->blocks,
                 (struct gt_stay){wait->start_ns, wait->start_ns + wait->duration_ns, wait->thread,
                                  wait->stack, GT_STAY_WAIT, .wait = wait});
-    GT_EACH (range, &hosts->process->ranges)
-        if (range->kind == GT_RANGE_ALLOCATION || range->kind == GT_RANGE_LOADING)
-            GT_PUSH(&hosts->blocks,
-                    (struct gt_stay){range->start_ns, range->start_ns + range->duration_ns,
-                                     range->thread, range->stack, GT_STAY_DRIVER, .range = range});
+    GT_EACH (stored, &hosts->process->ranges) {
+        struct gt_range range = gt_range_of(hosts->process, stored);
+        if (range.kind == GT_RANGE_ALLOCATION || range.kind == GT_RANGE_LOADING)
+            GT_PUSH(&hosts->driver_ranges, range);
+    }
+    GT_EACH (range, &hosts->driver_ranges)
+        GT_PUSH(&hosts->blocks,
+                (struct gt_stay){range->start_ns, range->start_ns + range->duration_ns,
+                                 range->thread, range->stack, GT_STAY_DRIVER, .range = range});
     if (hosts->blocks.count == hosts->process->waits.count)
         return;
     GT_SORT(&hosts->blocks, compare_blocks);
@@ -142,6 +146,7 @@ void gt_whereabouts_free(struct gt_whereabouts *hosts) {
     GT_EACH (pool, &hosts->pools)
         GT_VEC_FREE(&pool->stacks);
     GT_VEC_FREE(&hosts->pools);
+    GT_VEC_FREE(&hosts->driver_ranges);
     GT_VEC_FREE(&hosts->blocks);
     GT_VEC_FREE(&hosts->stays);
     gt_map_free(&hosts->pool_of_stack);

@@ -18,9 +18,10 @@ struct gt_stay { // a stretch that a thread spends in one place
 
 struct gt_whereabouts {
     const struct gt_process *process;
-    bool has_stacks;               // its launches have lines
-    GT_VEC(struct gt_stay) blocks; // waits and the driver's ranges, by start
-    uint32_t *sampled_thread;      // for each thread, the one whose samples speak for it
+    bool has_stacks;                       // its launches have lines
+    GT_VEC(struct gt_range) driver_ranges; // those among the blocks
+    GT_VEC(struct gt_stay) blocks;         // waits and the driver's ranges, by start
+    uint32_t *sampled_thread;              // for each thread, the one whose samples speak for it
     // The stacks of samples in short stretches, by the stack that follows the stretch.
     struct gt_map pool_of_stack;
     GT_VEC(struct gt_sample_pool) pools;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { ITEM_LIMIT_BYTES = 64 };
+
 struct sorter {
     const char *items;
     size_t item_size;
@@ -50,7 +52,7 @@ uint32_t *gt_order_by_leading_time(const void *items, size_t count, size_t item_
 }
 
 void gt_permute(void *items, size_t count, size_t item_size, uint32_t *destinations) {
-    char held[64], *bytes = items;
+    char held[ITEM_LIMIT_BYTES], *bytes = items;
     for (size_t i = 0; i < count; i++) {
         while (destinations[i] != i) {
             uint32_t place = destinations[i];
@@ -77,10 +79,18 @@ size_t gt_count_below(const uint32_t *values, size_t count, uint32_t value) {
 
 void gt_sort_by_leading_time(void *items, size_t count, size_t item_size) {
     uint32_t *order = gt_order_by_leading_time(items, count, item_size);
-    uint32_t *places = gt_alloc(count, sizeof *places);
-    for (size_t place = 0; place < count; place++)
-        places[order[place]] = (uint32_t)place;
+    char held[ITEM_LIMIT_BYTES], *bytes = items;
+    // Each cycle is followed backwards, as gt_permute would need a second table: the inverse.
+    for (size_t first = 0; first < count; first++) {
+        if (order[first] == first)
+            continue;
+        memcpy(held, bytes + first * item_size, item_size);
+        for (size_t to = first, from; order[to] != to; to = from) {
+            from = order[to];
+            memcpy(bytes + to * item_size, from == first ? held : bytes + from * item_size,
+                   item_size);
+            order[to] = (uint32_t)to;
+        }
+    }
     free(order);
-    gt_permute(items, count, item_size, places);
-    free(places);
 }

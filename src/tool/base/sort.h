@@ -1,4 +1,4 @@
-// Orders large tables with four or eight bytes of extra memory an item.
+// Orders large tables with four to six bytes of extra memory an item.
 #pragma once
 
 #include <stddef.h>
@@ -12,7 +12,7 @@ uint32_t *gt_order_by_leading_time(const void *items, size_t count, size_t item_
 // bytes.
 void gt_permute(void *items, size_t count, size_t item_size, uint32_t *destinations);
 
-// Both of those: sorts the items in place.
+// Sorts such items in place, in that order.
 void gt_sort_by_leading_time(void *items, size_t count, size_t item_size);
 
 // How many of the sorted `values` are less than `value`.

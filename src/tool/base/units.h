@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#define GT_SECOND_NS INT64_C(1000000000)
+
 struct gt_shown {
     char text[32];
 };

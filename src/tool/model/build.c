@@ -21,6 +21,7 @@ void gt_process_free(struct gt_process *process) {
     GT_VEC_FREE(&process->statistics);
     gt_intern_free(&process->work_sites);
     gt_intern_free(&process->call_sites);
+    gt_intern_free(&process->range_sites);
     gt_intern_free(&process->demands);
     GT_VEC_FREE(&process->calls);
     GT_VEC_FREE(&process->works);
@@ -148,6 +149,23 @@ uint32_t gt_process_add_work(struct gt_process *process, const struct gt_work_si
                            .call = call};
     GT_PUSH(&process->works, work);
     return last_index(process->works.count);
+}
+
+void gt_process_add_range(struct gt_process *process, struct gt_range range) {
+    GT_PUSH(&process->ranges, (struct gt_stored_range){.site = GT_NONE});
+    gt_process_set_range(process, GT_LAST(&process->ranges), range);
+}
+
+void gt_process_set_range(struct gt_process *process, struct gt_stored_range *stored,
+                          struct gt_range range) {
+    int64_t duration_ns = (int64_t)stored_duration(range.duration_ns);
+    struct gt_range_site site = {range.thread, range.name, range.kind, range.stack,
+                                 (uint32_t)(duration_ns / GT_SECOND_NS)};
+    stored->start_ns = range.start_ns;
+    stored->rest_ns = range.duration_ns == GT_UNKNOWN ? -1 : (int32_t)(duration_ns % GT_SECOND_NS);
+    if (stored->site == GT_NONE ||
+        memcmp(gt_intern_data(&process->range_sites, stored->site), &site, sizeof site) != 0)
+        stored->site = gt_intern(&process->range_sites, &site, sizeof site);
 }
 
 void gt_process_count_totals(struct gt_process *process) {

@@ -31,6 +31,11 @@ uint32_t gt_process_add_call(struct gt_process *process, const struct gt_call_si
 uint32_t gt_process_add_work(struct gt_process *process, const struct gt_work_site *site,
                              uint32_t call, int64_t start_ns, int64_t duration_ns);
 
+// The duration may be GT_UNKNOWN until the process is finished.
+void gt_process_add_range(struct gt_process *process, struct gt_range range);
+void gt_process_set_range(struct gt_process *process, struct gt_stored_range *stored,
+                          struct gt_range range);
+
 // Puts the tables in order, gives work with no launch a GT_CALL_UNSEEN call at its own start, and
 // widens start_ns and end_ns to hold every event. Indexes of calls and works change. It resolves
 // overlaps on streams (tool/model/overlaps.h), so each device must have its API by then.

@@ -90,23 +90,32 @@ static int compare_starts(const void *a, const void *b) {
     return GT_ORDER(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static int compare_ranges(const void *first, const void *second) {
-    const struct gt_range *a = first, *b = second;
-    return a->start_ns != b->start_ns ? GT_ORDER(a->start_ns, b->start_ns)
-                                      : GT_ORDER(b->duration_ns, a->duration_ns);
+struct tied_range { // among those that start together
+    int64_t duration_ns;
+    struct gt_stored_range stored;
+};
+
+static int compare_tied_ranges(const void *first, const void *second) {
+    const struct tied_range *a = first, *b = second;
+    return GT_ORDER(b->duration_ns, a->duration_ns);
 }
 
 // An import may have several for each dispatch, and qsort would copy the whole table.
 static void order_ranges(struct gt_process *process) {
-    struct gt_range *ranges = process->ranges.items;
+    struct gt_stored_range *ranges = process->ranges.items;
     size_t count = process->ranges.count;
     gt_sort_by_leading_time(ranges, count, sizeof *ranges);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && ranges[end].start_ns == ranges[first].start_ns)
-            end++;
-        if (end - first > 1)
-            qsort(ranges + first, end - first, sizeof *ranges, compare_ranges);
+    GT_VEC(struct tied_range) tied = {0};
+    for (size_t first = 0; first < count; first += tied.count) {
+        tied.count = 0;
+        for (size_t i = first; i < count && ranges[i].start_ns == ranges[first].start_ns; i++)
+            GT_PUSH(&tied,
+                    (struct tied_range){gt_range_of(process, &ranges[i]).duration_ns, ranges[i]});
+        GT_SORT(&tied, compare_tied_ranges);
+        for (size_t i = 0; i < tied.count; i++)
+            ranges[first + i] = tied.items[i].stored;
     }
+    GT_VEC_FREE(&tied);
 }
 
 static int64_t clamped(int64_t time_ns) {
@@ -143,10 +152,12 @@ void gt_process_widen(struct gt_process *process) {
     GT_EACH (wait, &process->waits)
         widen(process, &wait->start_ns, wait->duration_ns = spend(&left_ns, wait->duration_ns));
     left_ns = GT_DURATION_SUM_MAX_NS;
-    GT_EACH (range, &process->ranges) {
-        if (range->duration_ns != GT_UNKNOWN)
-            range->duration_ns = spend(&left_ns, range->duration_ns);
-        widen(process, &range->start_ns, GT_MAX(range->duration_ns, 0));
+    GT_EACH (stored, &process->ranges) {
+        struct gt_range range = gt_range_of(process, stored);
+        if (range.duration_ns != GT_UNKNOWN)
+            range.duration_ns = spend(&left_ns, range.duration_ns);
+        widen(process, &range.start_ns, GT_MAX(range.duration_ns, 0));
+        gt_process_set_range(process, stored, range);
     }
     GT_EACH (mark, &process->marks) {
         widen(process, &mark->start_ns, 0);

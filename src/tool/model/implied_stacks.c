@@ -58,8 +58,15 @@ static void lend_between(const struct gt_trace *trace, struct gt_process *proces
     int64_t start_ns = first ? process->calls.items[first - 1].start_ns : INT64_MIN;
     int64_t end_ns = end < process->calls.count ? process->calls.items[end].start_ns : INT64_MAX;
     LEND_TO_EACH(process->waits, next->wait);
-    LEND_TO_EACH(process->ranges, next->range);
     LEND_TO_EACH(process->allocations, next->allocation);
+    for (; next->range < process->ranges.count; next->range++) {
+        struct gt_stored_range *stored = &process->ranges.items[next->range];
+        struct gt_range range = gt_range_of(process, stored);
+        if (range.start_ns >= end_ns)
+            break;
+        lend_to_event(trace, &range.stack, range.start_ns > start_ns, stack);
+        gt_process_set_range(process, stored, range);
+    }
 }
 
 // A pass lasts at most from its caller's last call before it to the first after it.

@@ -21,11 +21,12 @@ static void mark_ranges(struct gt_process *process, const gt_str *names) {
     int64_t *ends_ns = gt_alloc(process->threads.count + 1, sizeof *ends_ns); // by thread
     for (size_t i = 0; i <= process->threads.count; i++)
         ends_ns[i] = INT64_MIN;
-    GT_EACH (range, &process->ranges) {
-        struct gt_mark mark = {range->start_ns, range->start_ns + range->duration_ns,
-                               names[range->name]};
-        int64_t *outer_end_ns = &ends_ns[GT_MIN(range->thread, process->threads.count)];
-        if (mark.name == GT_NONE || gt_is_driver_range(range->kind) ||
+    GT_EACH (stored, &process->ranges) {
+        struct gt_range range = gt_range_of(process, stored);
+        struct gt_mark mark = {range.start_ns, range.start_ns + range.duration_ns,
+                               names[range.name]};
+        int64_t *outer_end_ns = &ends_ns[GT_MIN(range.thread, process->threads.count)];
+        if (mark.name == GT_NONE || gt_is_driver_range(range.kind) ||
             (mark.start_ns < *outer_end_ns && mark.end_ns <= *outer_end_ns))
             continue;
         *outer_end_ns = mark.end_ns;
@@ -48,9 +49,11 @@ static void mark_labels(struct gt_process *process, const gt_str *names) {
 }
 
 static bool has_marker(const struct gt_process *process, const gt_str *names) {
-    GT_EACH (range, &process->ranges)
-        if (names[range->name] != GT_NONE && !gt_is_driver_range(range->kind))
+    GT_EACH (stored, &process->ranges) {
+        struct gt_range range = gt_range_of(process, stored);
+        if (names[range.name] != GT_NONE && !gt_is_driver_range(range.kind))
             return true;
+    }
     GT_EACH (work, &process->works)
         if (names[gt_site_of_work(process, work)->label] != GT_NONE)
             return true;

@@ -35,6 +35,6 @@ uint32_t gt_wait_from(const struct gt_process *process, int64_t time_ns) {
 }
 
 uint32_t gt_range_from(const struct gt_process *process, int64_t time_ns) {
-    return first_from(process->ranges.items, process->ranges.count, sizeof(struct gt_range),
+    return first_from(process->ranges.items, process->ranges.count, sizeof *process->ranges.items,
                       time_ns);
 }

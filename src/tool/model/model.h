@@ -162,12 +162,29 @@ struct gt_wait { // a wait point
     gt_stack stack;
 };
 
-struct gt_range {
+struct gt_range { // as gt_range_of gives it
     int64_t start_ns, duration_ns;
     uint32_t thread;
     gt_str name;
     enum gt_range_kind kind;
     gt_stack stack; // a driver's range's
+};
+
+// All that ranges have in common, stored once. Few last a second, so whole seconds are here too.
+// It has no padding, so that it can be hashed.
+struct gt_range_site {
+    uint32_t thread;
+    gt_str name;
+    uint32_t kind; // gt_range_kind
+    gt_stack stack;
+    uint32_t duration_s;
+};
+
+// It takes 16 bytes, since an import may have several for each dispatch.
+struct gt_stored_range {
+    int64_t start_ns;
+    int32_t rest_ns; // of its duration; negative where a reader has yet to find its end
+    uint32_t site;
 };
 
 struct gt_host_sample { // where a thread was, in a stretch with no GPU call
@@ -257,13 +274,13 @@ struct gt_process {
     GT_VEC(struct gt_queue) queues;
     GT_VEC(struct gt_kernel) kernels;
     GT_VEC(struct gt_statistic) statistics;
-    struct gt_intern work_sites, call_sites, demands;
+    struct gt_intern work_sites, call_sites, range_sites, demands;
 
-    GT_VEC(struct gt_call) calls;   // by start
-    GT_VEC(struct gt_work) works;   // by call, and within a call in the order of issue
-    GT_VEC(struct gt_wait) waits;   // by start
-    GT_VEC(struct gt_range) ranges; // by start, the outer one first
-    GT_VEC(struct gt_mark) marks;   // by start
+    GT_VEC(struct gt_call) calls;          // by start
+    GT_VEC(struct gt_work) works;          // by call, and within a call in the order of issue
+    GT_VEC(struct gt_wait) waits;          // by start
+    GT_VEC(struct gt_stored_range) ranges; // by start, the outer one first
+    GT_VEC(struct gt_mark) marks;          // by start
     GT_VEC(struct gt_capture) captures;
     GT_VEC(struct gt_host_sample) host_samples; // by time
     GT_VEC(struct gt_allocation) allocations;   // by start
@@ -313,6 +330,16 @@ static inline const struct gt_work_site *gt_site_of_work(const struct gt_process
 static inline const struct gt_call_site *gt_site_of_call(const struct gt_process *process,
                                                          const struct gt_call *call) {
     return gt_intern_data(&process->call_sites, call->site);
+}
+
+static inline struct gt_range gt_range_of(const struct gt_process *process,
+                                          const struct gt_stored_range *stored) {
+    const struct gt_range_site *site = gt_intern_data(&process->range_sites, stored->site);
+    int64_t duration_ns =
+        stored->rest_ns < 0 ? GT_UNKNOWN : site->duration_s * GT_SECOND_NS + stored->rest_ns;
+    return (struct gt_range){
+        stored->start_ns, duration_ns, site->thread, site->name, (enum gt_range_kind)site->kind,
+        site->stack};
 }
 
 // The kernel's name, or that of the copy, fill, batch or pass.
@@ -414,4 +441,5 @@ char *gt_loss_causes_text(uint32_t causes);
 const struct gt_api_traits *gt_process_traits(const struct gt_process *process);
 
 _Static_assert(sizeof(struct gt_work) == 24 && sizeof(struct gt_call) == 24, "see gt_work");
+_Static_assert(sizeof(struct gt_stored_range) == 16, "see gt_stored_range");
 _Static_assert(sizeof(struct gt_work_site) == 64, "a site has no padding");

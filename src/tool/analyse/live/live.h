@@ -6,7 +6,6 @@
 #include "tool/analyse/report.h"
 #include "tool/base/map.h"
 
-#define GT_SECOND_NS INT64_C(1000000000)
 #define GT_RECENT_NS (10 * GT_SECOND_NS) // what "recent" covers
 
 enum {

@@ -69,10 +69,9 @@ struct use {    // of one text
     uint64_t count, size;
 };
 
-static struct gt_span span_of_range(const struct gt_sequence *sequence,
-                                    const struct gt_range *range) {
-    uint32_t first = gt_call_from(sequence->process, range->start_ns);
-    uint32_t end = gt_call_from(sequence->process, range->start_ns + range->duration_ns + 1);
+static struct gt_span span_of_range(const struct gt_sequence *sequence, struct gt_range range) {
+    uint32_t first = gt_call_from(sequence->process, range.start_ns);
+    uint32_t end = gt_call_from(sequence->process, range.start_ns + range.duration_ns + 1);
     if (first < sequence->calls.first || end > sequence->calls.end)
         return (struct gt_span){0};
     return gt_span_of_calls(sequence, first, end);
@@ -81,9 +80,10 @@ static struct gt_span span_of_range(const struct gt_sequence *sequence,
 // Returns the first marker that holds work, plus one; or 0.
 static int measure_uses(const struct gt_sequence *sequence, struct use *uses) {
     int best = 0;
-    GT_EACH (range, &sequence->process->ranges) {
-        struct use *use = &uses[range->name];
-        const char *name = gt_text_of(sequence->trace, range->name);
+    GT_EACH (stored, &sequence->process->ranges) {
+        struct gt_range range = gt_range_of(sequence->process, stored);
+        struct use *use = &uses[range.name];
+        const char *name = gt_text_of(sequence->trace, range.name);
         for (int i = 0; !use->marker && i < (int)GT_COUNT_OF(markers); i++)
             use->marker = fnmatch(markers[i].pattern, name, 0) == 0 ? i + 1 : 0;
         use->marker = use->marker ? use->marker : -1;
@@ -126,8 +126,9 @@ void gt_find_passes(struct gt_sequence *sequence, struct gt_passes *passes) {
             largest = uses[i];
     }
     uint32_t end = 0; // of the latest range
-    GT_EACH (range, &sequence->process->ranges) {
-        const struct use *use = &uses[range->name];
+    GT_EACH (stored, &sequence->process->ranges) {
+        struct gt_range range = gt_range_of(sequence->process, stored);
+        const struct use *use = &uses[range.name];
         // A far smaller function, such as a sampler, belongs to the pass before it.
         if (!marker || use->marker != marker ||
             (markers[marker - 1].may_be_partial &&
@@ -139,10 +140,9 @@ void gt_find_passes(struct gt_sequence *sequence, struct gt_passes *passes) {
         end = span.end;
         GT_PUSH(&passes->spans, span);
         bool is_named =
-            name_count > 1 || strpbrk(gt_text_of(sequence->trace, range->name), ":[0123456789");
-        GT_PUSH(&passes->marks,
-                (struct gt_mark){range->start_ns, range->start_ns + range->duration_ns,
-                                 is_named ? range->name : 0});
+            name_count > 1 || strpbrk(gt_text_of(sequence->trace, range.name), ":[0123456789");
+        GT_PUSH(&passes->marks, (struct gt_mark){range.start_ns, range.start_ns + range.duration_ns,
+                                                 is_named ? range.name : 0});
     }
     if (passes->spans.count) {
         passes->marker = markers[marker - 1].pattern;

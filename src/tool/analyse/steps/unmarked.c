@@ -110,17 +110,20 @@ static void take_run_as_step(const struct gt_sequence *sequence, struct gt_steps
 static const char *ranges_numbering(const struct gt_sequence *sequence, size_t count) {
     const struct gt_process *process = sequence->process;
     struct gt_map counts = {0}, calls = {0};
-    GT_EACH (range, &process->ranges) {
-        *gt_map_at(&counts, range->name) += range->kind == GT_RANGE_USER;
-        *gt_map_at(&calls, range->name) +=
-            gt_call_from(process, range->start_ns + range->duration_ns) -
-            gt_call_from(process, range->start_ns);
+    GT_EACH (stored, &process->ranges) {
+        struct gt_range range = gt_range_of(process, stored);
+        *gt_map_at(&counts, range.name) += range.kind == GT_RANGE_USER;
+        *gt_map_at(&calls, range.name) +=
+            gt_call_from(process, range.start_ns + range.duration_ns) -
+            gt_call_from(process, range.start_ns);
     }
     const char *name = NULL;
-    GT_EACH (range, &process->ranges)
-        if (!name && gt_map_get(&counts, range->name) == count &&
-            2 * gt_map_get(&calls, range->name) > process->calls.count)
-            name = gt_text_of(sequence->trace, range->name);
+    GT_EACH (stored, &process->ranges) {
+        struct gt_range range = gt_range_of(process, stored);
+        if (!name && gt_map_get(&counts, range.name) == count &&
+            2 * gt_map_get(&calls, range.name) > process->calls.count)
+            name = gt_text_of(sequence->trace, range.name);
+    }
     gt_map_free(&counts);
     gt_map_free(&calls);
     return name;

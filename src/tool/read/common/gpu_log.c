@@ -9,8 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define SECOND_NS INT64_C(1000000000)
-
 struct gt_gpu_log gt_log_begin(struct gt_trace *trace) {
     return (struct gt_gpu_log){.trace = trace, .process = gt_trace_add_process(trace)};
 }
@@ -156,12 +154,12 @@ void gt_log_add_range(struct gt_gpu_log *log, gt_str name, enum gt_range_kind ki
         GT_PUSH(&log->process->marks,
                 (struct gt_mark){span.start_ns, span.start_ns + span.duration_ns, 0});
     else
-        GT_PUSH(&log->process->ranges, range);
+        gt_process_add_range(log->process, range);
 }
 
 // CUPTI gives a zero for a time that it failed to take.
 static void drop_zero_times(struct gt_process *process) {
-    if (process->start_ns < SECOND_NS)
+    if (process->start_ns < GT_SECOND_NS)
         return;
     GT_EACH (work, &process->works) {
         if (gt_work_is_timed(work) && work->start_ns <= 0) {

@@ -307,9 +307,9 @@ static void take_call(struct join *join, const struct api_call *call) {
     end_spin(join, thread);
     bool is_long = call->duration_ns >= GT_DRIVER_RANGE_LEAST_NS;
     if (gt_is_driver_range(call->range_kind) && is_long)
-        GT_PUSH(&join->process->ranges,
-                (struct gt_range){call->start_ns, call->duration_ns, call->thread, call->name,
-                                  call->range_kind, 0});
+        gt_process_add_range(join->process,
+                             (struct gt_range){call->start_ns, call->duration_ns, call->thread,
+                                               call->name, call->range_kind, 0});
     uint32_t first = find_work(join, call->correlation);
     if (first != GT_NONE && is_owned(join, first))
         return; // the same call under a second name

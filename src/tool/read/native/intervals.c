@@ -1,5 +1,7 @@
 #include "tool/read/native/intervals.h"
 
+#include "tool/model/build.h"
+
 enum {
     WAIT_FLAGS = GT_WAIT_SYNC | GT_WAIT_STALLED | GT_WAIT_POLLED | GT_WAIT_INFERRED | GT_WAIT_LATE
 };
@@ -42,8 +44,10 @@ static void add_edge(struct gt_edges *edges, int64_t time_ns, uint64_t value, si
     GT_PUSH(edges, edge);
 }
 
-static void end_range(struct gt_range *range, int64_t time_ns) {
-    range->duration_ns = GT_MAX(time_ns - range->start_ns, 0);
+static void end_range(struct gt_process *process, size_t index, int64_t time_ns) {
+    struct gt_range range = gt_range_of(process, &process->ranges.items[index]);
+    range.duration_ns = GT_MAX(time_ns - range.start_ns, 0);
+    gt_process_set_range(process, &process->ranges.items[index], range);
 }
 
 static void take_range(struct gt_intervals *intervals, const struct gt_wide_record *wide,
@@ -53,8 +57,8 @@ static void take_range(struct gt_intervals *intervals, const struct gt_wide_reco
     size_t range = SIZE_MAX;
     if (wide->type == GT_REC_RANGE_BEGIN) {
         range = process->ranges.count;
-        GT_PUSH(
-            &process->ranges,
+        gt_process_add_range(
+            process,
             (struct gt_range){
                 time_ns, GT_UNKNOWN, thread, gt_string_of_id(intervals->definitions, record.name),
                 record.kind < GT_RANGE_KIND_COUNT ? (enum gt_range_kind)record.kind : GT_RANGE_USER,
@@ -65,8 +69,7 @@ static void take_range(struct gt_intervals *intervals, const struct gt_wide_reco
     else if (range != SIZE_MAX)
         GT_PUSH(&intervals->nested, range);
     else if (intervals->nested.count)
-        end_range(&process->ranges.items[intervals->nested.items[--intervals->nested.count]],
-                  time_ns);
+        end_range(process, intervals->nested.items[--intervals->nested.count], time_ns);
 }
 
 void gt_intervals_take(struct gt_intervals *intervals, const struct gt_wide_record *wide,
@@ -112,7 +115,7 @@ static void pair_ranges(struct gt_process *process, struct gt_edges *edges) {
     for (size_t i = 1; i < edges->count; i++) {
         const struct gt_edge *begin = &edges->items[i - 1], *end = begin + 1;
         if (begin->subject != SIZE_MAX && end->subject == SIZE_MAX && begin->value == end->value)
-            end_range(&process->ranges.items[begin->subject], end->time_ns);
+            end_range(process, begin->subject, end->time_ns);
     }
 }
 
@@ -153,9 +156,9 @@ void gt_intervals_finish(struct gt_intervals *intervals) {
     GT_VEC_FREE(&intervals->capture_edges);
 
     gt_process_widen(process);
-    GT_EACH (range, &process->ranges)
-        if (range->duration_ns == GT_UNKNOWN)
-            end_range(range, process->end_ns);
+    for (size_t i = 0; i < process->ranges.count; i++)
+        if (gt_range_of(process, &process->ranges.items[i]).duration_ns == GT_UNKNOWN)
+            end_range(process, i, process->end_ns);
     GT_EACH (wait, &process->waits)
         if (wait->flags & GT_WAIT_UNFINISHED)
             wait->duration_ns = process->end_ns - wait->start_ns;

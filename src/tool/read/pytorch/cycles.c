@@ -85,9 +85,10 @@ static void add_events(struct gt_process *process, const struct gt_process *cycl
         GT_PUSH(&process->waits, *wait);
         GT_LAST(&process->waits)->thread = moved(maps->threads, wait->thread);
     }
-    GT_EACH (range, &cycle->ranges) {
-        GT_PUSH(&process->ranges, *range);
-        GT_LAST(&process->ranges)->thread = moved(maps->threads, range->thread);
+    GT_EACH (stored, &cycle->ranges) {
+        struct gt_range range = gt_range_of(cycle, stored);
+        range.thread = moved(maps->threads, range.thread);
+        gt_process_add_range(process, range);
     }
     GT_EACH (sample, &cycle->host_samples) {
         GT_PUSH(&process->host_samples, *sample);

@@ -131,10 +131,10 @@ static bool is_in_inner_operator(const struct gt_process *process,
                                  const struct gt_matmul_operator *product, int64_t time_ns) {
     for (size_t i = gt_range_from(process, product->start_ns);
          i < process->ranges.count && process->ranges.items[i].start_ns <= time_ns; i++) {
-        const struct gt_range *range = &process->ranges.items[i];
-        if (range->kind == GT_RANGE_OPERATOR && range->thread == product->thread &&
-            range->duration_ns < product->end_ns - product->start_ns &&
-            time_ns < range->start_ns + range->duration_ns)
+        struct gt_range range = gt_range_of(process, &process->ranges.items[i]);
+        if (range.kind == GT_RANGE_OPERATOR && range.thread == product->thread &&
+            range.duration_ns < product->end_ns - product->start_ns &&
+            time_ns < range.start_ns + range.duration_ns)
             return true;
     }
     return false;

@@ -61,20 +61,20 @@ static void resolve_call_stacks(const struct stacker *stacker) {
 }
 
 // The operator that starts at a link's end, or autograd's own around it, which also sums gradients.
-static const struct gt_range *operator_at(const struct stacker *stacker,
-                                          const struct gt_backward_link *link, size_t *next) {
+static const struct gt_stored_range *
+operator_at(const struct stacker *stacker, const struct gt_backward_link *link, size_t *next) {
     enum { LOOK_BACK = 16 }; // past other threads' ranges
-    const struct gt_range *ranges = stacker->process->ranges.items, *found = NULL;
+    const struct gt_stored_range *ranges = stacker->process->ranges.items, *found = NULL;
     while (*next < stacker->process->ranges.count && ranges[*next].start_ns <= link->time_ns)
         ++*next;
     for (size_t i = *next; i-- > *next - GT_MIN(*next, (size_t)LOOK_BACK);) {
-        const struct gt_range *range = &ranges[i];
-        if (range->thread != link->thread || range->kind != GT_RANGE_OPERATOR ||
-            range->start_ns + range->duration_ns < link->time_ns)
+        struct gt_range range = gt_range_of(stacker->process, &ranges[i]);
+        if (range.thread != link->thread || range.kind != GT_RANGE_OPERATOR ||
+            range.start_ns + range.duration_ns < link->time_ns)
             continue;
-        if (gt_text_starts_with(gt_text_of(stacker->trace, range->name), "autograd::engine::"))
-            return range;
-        found = range->start_ns == link->time_ns ? range : found;
+        if (gt_text_starts_with(gt_text_of(stacker->trace, range.name), "autograd::engine::"))
+            return &ranges[i];
+        found = range.start_ns == link->time_ns ? &ranges[i] : found;
     }
     return found;
 }
@@ -93,15 +93,16 @@ static void follow_backward_links(const struct stacker *stacker) {
                 gt_python_stack_at(&sweep, link->thread, link->time_ns, 0);
             continue;
         }
-        const struct gt_range *range = operator_at(stacker, link, &next_range);
+        const struct gt_stored_range *stored = operator_at(stacker, link, &next_range);
         struct gt_frame frame = {.parent = (gt_stack)gt_map_get(&stack_of_link, link->id),
                                  .is_framework = true};
-        if (!range || !frame.parent || range->thread > UINT16_MAX)
+        if (!stored || !frame.parent || link->thread > UINT16_MAX)
             continue;
-        const char *name = gt_text_of(stacker->trace, range->name), *space = strrchr(name, ' ');
+        struct gt_range range = gt_range_of(stacker->process, stored);
+        const char *name = gt_text_of(stacker->trace, range.name), *space = strrchr(name, ' ');
         frame.function = gt_trace_text(stacker->trace, space ? space + 1 : name);
-        GT_PUSH(&added, (struct gt_scope){range->start_ns, (uint64_t)range->duration_ns,
-                                          range->thread, (uint32_t)events->codes.count, GT_NONE});
+        GT_PUSH(&added, (struct gt_scope){range.start_ns, (uint64_t)range.duration_ns, range.thread,
+                                          (uint32_t)events->codes.count, GT_NONE});
         GT_PUSH(&events->codes,
                 (struct gt_scope_code){.kind = GT_SCOPE_STACK,
                                        .stack = gt_trace_add_frame(stacker->trace, &frame)});
@@ -155,10 +156,13 @@ static void stack_blocks(struct stacker *stacker) {
             stacker, gt_python_stack_at(&sweep, wait->thread, wait->start_ns, wait->duration_ns));
     gt_python_sweep_end(&sweep);
     sweep = begin(stacker);
-    GT_EACH (range, &stacker->process->ranges)
-        if (gt_is_driver_range(range->kind))
-            range->stack =
-                gt_python_stack_at(&sweep, range->thread, range->start_ns, range->duration_ns);
+    GT_EACH (stored, &stacker->process->ranges) {
+        struct gt_range range = gt_range_of(stacker->process, stored);
+        if (gt_is_driver_range(range.kind))
+            range.stack =
+                gt_python_stack_at(&sweep, range.thread, range.start_ns, range.duration_ns);
+        gt_process_set_range(stacker->process, stored, range);
+    }
     gt_python_sweep_end(&sweep);
 }
 

@@ -196,8 +196,11 @@ static void replace_stand_ins(const struct names *names, struct gt_gpu_log *log)
     GT_EACH (site, &log->sites)
         if (replace(names, &site->name))
             site->meaning = gt_call_meaning_of(gt_text_of(log->trace, site->name));
-    GT_EACH (range, &process->ranges)
-        replace(names, &range->name);
+    GT_EACH (stored, &process->ranges) {
+        struct gt_range range = gt_range_of(process, stored);
+        replace(names, &range.name);
+        gt_process_set_range(process, stored, range);
+    }
 }
 
 static void free_process(struct json_reader *reader) {

@@ -105,11 +105,11 @@ static void take_host_rows(struct builder *builder, enum gt_metal_table table) {
         if (row->encoder)
             encoder_of(builder, row->encoder)->label = row->label;
         char *name = gt_format("encode %s", gt_text_of(builder->trace, row->label));
-        GT_PUSH(&builder->process->ranges,
-                (struct gt_range){.start_ns = row->start_ns,
-                                  .duration_ns = end_of(row) - row->start_ns,
-                                  .thread = thread,
-                                  .name = gt_trace_text(builder->trace, name)});
+        gt_process_add_range(builder->process,
+                             (struct gt_range){.start_ns = row->start_ns,
+                                               .duration_ns = end_of(row) - row->start_ns,
+                                               .thread = thread,
+                                               .name = gt_trace_text(builder->trace, name)});
         free(name);
     }
 }

@@ -33,8 +33,10 @@ static bool *find_used(const struct gt_report *report) {
                 true;
         GT_EACH (wait, &process->waits)
             is_used[wait->stack] = true;
-        GT_EACH (range, &process->ranges)
-            is_used[range->stack] = true;
+        GT_EACH (stored, &process->ranges) {
+            struct gt_range range = gt_range_of(process, stored);
+            is_used[range.stack] = true;
+        }
     }
     for (gt_stack stack = (gt_stack)gt_stack_count(report->trace); stack-- > 1;)
         is_used[gt_frame_of(report->trace, stack)->parent] |= is_used[stack];

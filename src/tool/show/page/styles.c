@@ -16,8 +16,8 @@ static struct style_key key_of(const struct gt_view *view, const struct gt_slice
                                    view->steps->items[index].is_whole,
                                    index + 1 == view->steps->count}};
     case GT_SLICE_RANGE: {
-        const struct gt_range *range = &process->ranges.items[index];
-        return (struct style_key){slice->kind, {range->name, range->kind, range->stack}};
+        struct gt_range range = gt_range_of(process, &process->ranges.items[index]);
+        return (struct style_key){slice->kind, {range.name, range.kind, range.stack}};
     }
     case GT_SLICE_CALL: {
         const struct gt_call *call = &process->calls.items[index];

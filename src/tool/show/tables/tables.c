@@ -130,11 +130,11 @@ static void put_waits(struct run *run, char *const *queue_titles) {
 static void put_ranges(struct run *run) {
     struct gt_batch *batch = gt_batch_open(run->out, "ranges", gt_range_fields);
     for (size_t i = 0; i < run->process->ranges.count; i++) {
-        const struct gt_range *range = &run->process->ranges.items[i];
+        struct gt_range range = gt_range_of(run->process, &run->process->ranges.items[i]);
         struct gt_row row =
-            event_row(run, GT_SLICE_RANGE, i, gt_step_at(run->view->steps, range->start_ns));
-        set_times(run, &row, range->start_ns, range->duration_ns);
-        row.thread = tid_of(run, range->thread);
+            event_row(run, GT_SLICE_RANGE, i, gt_step_at(run->view->steps, range.start_ns));
+        set_times(run, &row, range.start_ns, range.duration_ns);
+        row.thread = tid_of(run, range.thread);
         gt_batch_add(batch, &row);
     }
     gt_batch_close(batch);

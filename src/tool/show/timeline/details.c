@@ -63,11 +63,11 @@ static void describe_range(const struct gt_view *view, size_t index,
                            struct gt_slice_details *details) {
     static const char *const categories[GT_RANGE_KIND_COUNT] = {"range", "operator", "allocation",
                                                                 "loading", "stall"};
-    const struct gt_range *range = &view->process->ranges.items[index];
-    details->category = categories[range->kind];
-    details->name = text_or(view, range->name, details->category);
-    place_in_code(view, range->stack, details);
-    place_in_step(view, gt_step_at(view->steps, range->start_ns), details);
+    struct gt_range range = gt_range_of(view->process, &view->process->ranges.items[index]);
+    details->category = categories[range.kind];
+    details->name = text_or(view, range.name, details->category);
+    place_in_code(view, range.stack, details);
+    place_in_step(view, gt_step_at(view->steps, range.start_ns), details);
 }
 
 static void describe_call(const struct gt_view *view, size_t index,

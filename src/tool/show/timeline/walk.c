@@ -97,12 +97,11 @@ static bool read_item(const struct gt_walk *walk, size_t at, struct gt_slice *sl
     case GT_SLICE_STEP:
         return read_step(view, at, slice);
     case GT_SLICE_RANGE: {
-        const struct gt_range *range = &process->ranges.items[at];
-        return fill(slice, at, range->start_ns, range->duration_ns, GT_TRACK_RANGES,
-                    range->thread) &&
-               range->start_ns < view->end_ns &&
-               (range->start_ns >= view->start_ns ||
-                range->start_ns + slice->duration_ns > view->start_ns);
+        struct gt_range range = gt_range_of(process, &process->ranges.items[at]);
+        return fill(slice, at, range.start_ns, range.duration_ns, GT_TRACK_RANGES, range.thread) &&
+               range.start_ns < view->end_ns &&
+               (range.start_ns >= view->start_ns ||
+                range.start_ns + slice->duration_ns > view->start_ns);
     }
     case GT_SLICE_CALL: {
         const struct gt_call *call = &process->calls.items[at];
