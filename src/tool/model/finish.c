@@ -106,8 +106,10 @@ static void order_ranges(struct gt_process *process) {
     size_t count = process->ranges.count;
     gt_sort_by_leading_time(ranges, count, sizeof *ranges);
     GT_VEC(struct tied_range) tied = {0};
-    for (size_t first = 0; first < count; first += tied.count) {
+    for (size_t first = 0; first + 1 < count; first += GT_MAX(tied.count, 1U)) {
         tied.count = 0;
+        if (ranges[first + 1].start_ns != ranges[first].start_ns)
+            continue;
         for (size_t i = first; i < count && ranges[i].start_ns == ranges[first].start_ns; i++)
             GT_PUSH(&tied,
                     (struct tied_range){gt_range_of(process, &ranges[i]).duration_ns, ranges[i]});

@@ -2,6 +2,7 @@
 
 #include "shared/base/hash.h"
 #include "tool/base/map.h"
+#include "tool/base/sort.h"
 
 enum { LEAST_TRIALS = 12, LEAST_REPEATS = 8, LEAST_MEMBERS = 3 };
 enum { GAP_SAMPLES = 63, TYPICAL_SAMPLES = 15, HASHED_ITEMS = 256, FAMILY_LIMIT = 256 };

@@ -4,6 +4,7 @@
 #include "tool/analyse/steps/loop.h"
 
 #include "tool/base/map.h"
+#include "tool/base/sort.h"
 
 enum {
     SAMPLES = 16,

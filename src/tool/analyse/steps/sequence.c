@@ -90,12 +90,19 @@ static bool find_races(const struct gt_sequence *sequence) {
     return changes && 2 * shared > rounds;
 }
 
+static uint32_t first_item_from(const struct gt_process *process, const struct gt_anchor *anchor,
+                                uint32_t call) {
+    return anchor->first_item +
+           (uint32_t)(gt_first_work(process, call) - gt_first_work(process, anchor->call));
+}
+
 static void list_items(struct gt_sequence *sequence, uint32_t thread) {
     const struct gt_process *process = sequence->process;
     const struct gt_call *calls = process->calls.items;
     const struct gt_wait *waits = process->waits.items;
     struct gt_map endings = {0};
     uint32_t round = 0, wait = gt_wait_from(process, calls[sequence->calls.first].start_ns);
+    GT_PUSH(&sequence->anchors, (struct gt_anchor){sequence->calls.first, 0});
     for (uint32_t call = sequence->calls.first; call < sequence->calls.end; call++) {
         if (thread == GT_NONE || gt_site_of_call(process, &calls[call])->thread == thread)
             for (size_t i = calls[call].first_work; i < gt_first_work(process, call + 1); i++)
@@ -113,7 +120,9 @@ static void list_items(struct gt_sequence *sequence, uint32_t thread) {
             sequence->items.items[sequence->items.count++] = sequence->site_count + number;
             round = end + 1;
         }
-        sequence->first_items[call + 1 - sequence->calls.first] = (uint32_t)sequence->items.count;
+        struct gt_anchor next = {call + 1, (uint32_t)sequence->items.count};
+        if (next.first_item != first_item_from(process, GT_LAST(&sequence->anchors), next.call))
+            GT_PUSH(&sequence->anchors, next);
     }
     gt_map_free(&endings);
 }
@@ -127,7 +136,6 @@ void gt_sequence_init(struct gt_sequence *sequence, const struct gt_trace *trace
         .process = process,
         .calls = calls,
         .site_count = count,
-        .first_items = gt_alloc(calls.end - calls.first + 1, sizeof(uint32_t)),
         .keys = {gt_alloc(count, sizeof(uint32_t)), gt_alloc(count, sizeof(uint32_t))},
         .log_blocks = gt_alloc(count, sizeof(float)),
         .bag = gt_alloc(count, sizeof(int32_t)),
@@ -141,7 +149,7 @@ void gt_sequence_init(struct gt_sequence *sequence, const struct gt_trace *trace
 
 void gt_sequence_free(struct gt_sequence *sequence) {
     GT_VEC_FREE(&sequence->items);
-    free(sequence->first_items);
+    GT_VEC_FREE(&sequence->anchors);
     free(sequence->keys[GT_BY_NAME]);
     free(sequence->keys[GT_BY_SHAPE]);
     free(sequence->log_blocks);
@@ -154,10 +162,30 @@ const char *gt_name_at(const struct gt_sequence *sequence, uint32_t at) {
     return gt_text_of(sequence->trace, gt_name_of_site(sequence->process, site));
 }
 
+// The last anchor that is beyond neither the call nor the item.
+static const struct gt_anchor *anchor_at(const struct gt_sequence *sequence, uint32_t call,
+                                         uint32_t item) {
+    const struct gt_anchor *found = sequence->anchors.items;
+    for (size_t count = sequence->anchors.count, half; (half = count / 2); count -= half)
+        if (found[half].call <= call && found[half].first_item <= item)
+            found += half;
+    return found;
+}
+
+struct gt_span gt_span_of_calls(const struct gt_sequence *sequence, uint32_t first, uint32_t end) {
+    return (struct gt_span){
+        first_item_from(sequence->process, anchor_at(sequence, first, GT_NONE), first),
+        first_item_from(sequence->process, anchor_at(sequence, end, GT_NONE), end)};
+}
+
 uint32_t gt_call_of_item(const struct gt_sequence *sequence, uint32_t at) {
-    size_t count = sequence->calls.end - sequence->calls.first;
-    return sequence->calls.first + (uint32_t)gt_count_below(sequence->first_items, count, at + 1) -
-           1;
+    const struct gt_anchor *anchor = anchor_at(sequence, sequence->calls.end - 1, at);
+    uint32_t call = anchor->call;
+    uint32_t end = anchor == GT_LAST(&sequence->anchors) ? sequence->calls.end : anchor[1].call;
+    for (uint32_t count = end - call, half; (half = count / 2); count -= half)
+        if (first_item_from(sequence->process, anchor, call + half) <= at)
+            call += half;
+    return call;
 }
 
 uint32_t gt_dispatches_in(const struct gt_sequence *sequence, struct gt_span span) {

@@ -2,7 +2,6 @@
 // Where a source cannot tell dispatches, its passes and batches stand in for them.
 #pragma once
 
-#include "tool/base/sort.h"
 #include "tool/model/model.h"
 
 enum gt_key_kind {
@@ -15,6 +14,11 @@ struct gt_span { // of items
     uint32_t first, end;
 };
 
+// From `call` to the next anchor's, every work is an item and nothing else is.
+struct gt_anchor {
+    uint32_t call, first_item;
+};
+
 struct gt_sequence {
     const struct gt_trace *trace;
     const struct gt_process *process;
@@ -24,7 +28,7 @@ struct gt_sequence {
     // Below site_count a work site. From there on a wait, told from others by its call, its caller
     // and the first and last kernel of its round.
     GT_VEC(uint32_t) items;
-    uint32_t *first_items; // of each call in the window, and of its end
+    GT_VEC(struct gt_anchor) anchors; // by call; far fewer than the calls, as a rule
 
     // For each work site.
     uint32_t *keys[GT_KEY_KIND_COUNT]; // below site_count; GT_NONE where it is no dispatch
@@ -61,12 +65,7 @@ static inline uint32_t gt_symbol_at(const struct gt_sequence *sequence, uint32_t
                                     : gt_key_at(sequence, GT_BY_NAME, at);
 }
 
-static inline struct gt_span gt_span_of_calls(const struct gt_sequence *sequence, uint32_t first,
-                                              uint32_t end) {
-    const uint32_t *items = sequence->first_items;
-    return (struct gt_span){items[first - sequence->calls.first],
-                            items[end - sequence->calls.first]};
-}
+struct gt_span gt_span_of_calls(const struct gt_sequence *sequence, uint32_t first, uint32_t end);
 
 // A dispatch's symbol.
 const char *gt_name_at(const struct gt_sequence *sequence, uint32_t at);

@@ -124,9 +124,8 @@ static struct gt_work_site site_of(struct profile_reader *reader) {
     gt_str name = gt_trace_text(log->trace, text);
     int64_t stream = reader->numbers[STREAM] < 0 ? GT_UNKNOWN : reader->numbers[STREAM];
     struct gt_work_site site = {.kernel = GT_NONE, .queue = gt_log_queue(log, 0, "stream", stream)};
-    bool is_fill = strcasestr(text, "memset");
-    if (reader->numbers[GRID] <= 0 && (is_fill || strcasestr(text, "memcpy"))) {
-        site.kind = is_fill ? GT_WORK_FILL : GT_WORK_COPY;
+    if (reader->numbers[GRID] <= 0 && (strcasestr(text, "memset") || strcasestr(text, "memcpy"))) {
+        site.kind = strcasestr(text, "memset") ? GT_WORK_FILL : GT_WORK_COPY;
         site.name = name;
         return site;
     }
