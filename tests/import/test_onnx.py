@@ -1,5 +1,6 @@
 """ONNX Runtime's profile."""
 
+import csv
 import gzip
 import json
 from pathlib import Path
@@ -50,7 +51,9 @@ def test_kernels_belong_to_their_nodes_and_runs():
     operators = {one["name"]: one["total_ns"] for one in summary["operators"]}
     assert (operators["MatMul"], operators["Add"]) == (200_000, 15_000)
     assert kernel_shapes(path)[0] == ("gemm", "8 x 2 x 1", "256 x 1 x 1", "")
-    assert "ONNX Runtime profile" in gputally("report", path).stdout.splitlines()[0]
+    text = gputally("report", path).stdout
+    assert "ONNX Runtime profile" in text.splitlines()[0]
+    assert "waiting for the host" in text and "launch calls" not in text and "refilling" not in text
 
 
 @pytest.mark.parametrize(
@@ -74,27 +77,65 @@ def test_a_profile_that_is_cut_short_gives_what_it_holds():
     assert "before any kernel" in gputally("report", written(text[:200]), status=2).stderr
 
 
-def test_a_profile_with_no_kernels_is_refused():
-    events = [one for one in profile() if one["cat"] != "Kernel"]
-    said = gputally("report", written(json.dumps(events)), status=2).stderr
-    assert "ONNX Runtime profile with no kernels" in said
+@pytest.mark.parametrize(
+    ("kept", "provider", "cause"),
+    [
+        (("Session", "Node"), "CUDA", "its build of CUDAExecutionProvider does not time them"),
+        (("Session", "Node"), "CPU", "every node ran on the CPU"),
+        (("Session",), "CUDA", "no node ran"),
+    ],
+)
+def test_a_profile_with_no_kernels_is_refused_with_the_cause(kept, provider, cause):
+    text = json.dumps([one for one in profile() if one["cat"] in kept]).replace("CUDA", provider)
+    said = gputally("report", written(text), status=2).stderr
+    assert f"ONNX Runtime profile with no kernels, since {cause}" in said
+
+
+@pytest.mark.parametrize(("duration", "warned"), [(35, ["10.0%", "NonZero"]), (3, [])])
+def test_nodes_that_fall_back_to_the_cpu_are_named_where_they_matter(duration, warned):
+    args = {"op_name": "NonZero", "provider": "CPUExecutionProvider"}
+    nodes = [event("Node", "n_kernel_time", 1310 + 400 * i, duration, **args) for i in range(5)]
+    warnings = report(written(json.dumps(profile() + nodes)))["warnings"]
+    assert len(warnings) == bool(warned) and all(word in warnings[0] for word in warned)
+
+
+def webgpu_profile(nodes, clock=0):
+    """Four runs of (name, operator, kernel count). Each kernel starts 30 µs after its node."""
+    host, gpu = [], []
+    for start in range(9000, 13_000, 1000):
+        for place, (name, operator, count) in enumerate(nodes):
+            now, args = start + 100 * place, {"provider": "WebGpuExecutionProvider"}
+            title = f"{name or f'{operator}_{place}'}_kernel_time"
+            host.append(event("Node", title, now, 50, op_name=operator, **args))
+            for part in range(count):
+                kernel = f"{name}&{operator}&Part{part}"
+                gpu.append(
+                    {**event("Kernel", kernel, now + 30 + 20 * part + clock, 10), "cat": "Api"}
+                )
+        host.append(event("Session", "model_run", start - 10, 900))
+    return written(json.dumps(host + gpu))
 
 
 @pytest.mark.parametrize("names", [["mm"], ["mm", "act"]])
-def test_webgpu_kernels_come_last_on_their_own_clock(names):
-    host, gpu = [], []
-    for start in range(9000, 13_000, 1000):
-        for place, name in enumerate(["reshape", *names]):
-            args = {"op_name": name.title(), "provider": "WebGpuExecutionProvider"}
-            host.append(event("Node", f"{name}_kernel_time", start + 100 * place, 50, **args))
-            for part in range(2 * bool(place)):
-                now = start - 9100 + 100 * place + 20 * part
-                kernel = event("Kernel", f"{name}&{name.title()}&Part{part}", now, 10)
-                gpu.append({**kernel, "cat": "Api"})
-        host.append(event("Session", "model_run", start - 10, 900))
-    summary = report(written(json.dumps(host + gpu)))
+@pytest.mark.parametrize("clock", [-9130, 5_000_000], ids=["first session", "later session"])
+def test_webgpu_kernels_come_last_on_their_own_clock(names, clock):
+    nodes = [("reshape", "Reshape", 0), *((name, name.title(), 2) for name in names)]
+    summary = report(webgpu_profile(nodes, clock))
+    assert summary["steps"]["median"]["wall_ns"] == 1_000_000
     assert kernel_counts(summary) == {"Part0": 4 * len(names), "Part1": 4 * len(names)}
     assert [step["dispatches"] for step in summary["steps"]["list"]] == [2 * len(names)] * 4
     operators = {one["name"]: one["total_ns"] for one in summary["operators"]}
     assert operators == {name.title(): 80_000 for name in names}
     assert "clock of their own" in summary["warnings"][0]
+
+
+def test_webgpu_kernels_find_nodes_with_no_name_or_an_odd_one():
+    product = ("", "MatMul", 1)
+    nodes = [product, ("", "Reshape", 0), product, ("q&a", "Add", 2), ("", "Relu", 1), product]
+    path = webgpu_profile(nodes)
+    summary = report(path)
+    assert [step["dispatches"] for step in summary["steps"]["list"]] == [6] * 4
+    rows = csv.DictReader(gputally("export", path, "--format", "csv", "-o", "-").stdout.split("\n"))
+    labels = [row["label"] for row in rows if row["kind"] == "kernel"]
+    assert labels == ["MatMul_0", "MatMul_2", "q&a", "q&a", "Relu_4", "MatMul_5"] * 4
+    assert not summary["warnings"]

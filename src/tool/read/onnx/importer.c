@@ -8,6 +8,7 @@
 #include "tool/read/common/decimal.h"
 #include "tool/read/common/gpu_log.h"
 #include "tool/read/common/json_keys.h"
+#include "tool/read/onnx/providers.h"
 #include "tool/read/onnx/webgpu.h"
 
 #include <errno.h>
@@ -58,7 +59,8 @@ static const struct gt_json_key root = {"", EVENT, event_keys};
 struct profile_reader {
     struct gt_gpu_log log;
     size_t host_event_count;
-    GT_VEC(struct gt_onnx_node) webgpu_nodes;
+    struct gt_onnx_providers providers;
+    struct gt_onnx_nodes webgpu_nodes;
 
     struct gt_bytes texts[TEXT_END]; // each with its NUL, or empty
     int64_t numbers[FIELD_END];
@@ -87,14 +89,6 @@ static struct gt_logged_span span_of(const struct profile_reader *reader) {
     return (struct gt_logged_span){reader->numbers[START_NS], reader->numbers[DURATION_NS]};
 }
 
-static enum gt_api api_of(const char *provider) {
-    if (gt_text_starts_with(provider, "CUDA") || strcasestr(provider, "TensorRT"))
-        return GT_API_CUDA;
-    if (gt_text_starts_with(provider, "ROCM") || gt_text_starts_with(provider, "MIGraphX"))
-        return GT_API_HIP;
-    return GT_API_UNKNOWN;
-}
-
 static void take_host_event(struct profile_reader *reader, enum gt_range_kind kind) {
     struct gt_gpu_log *log = &reader->log;
     reader->host_event_count++;
@@ -103,18 +97,26 @@ static void take_host_event(struct profile_reader *reader, enum gt_range_kind ki
     log->process->pid = reader->numbers[PID];
     reader->parent_start_ns = reader->numbers[START_NS];
     reader->parent_thread = gt_log_thread(log, reader->numbers[TID]);
-    if (!log->api)
-        log->api = api_of(text_of(reader, PROVIDER));
     const char *name = text_of(reader, NAME), *type = text_of(reader, OPERATOR);
+    if (gt_text_ends_with(name, "_fence_before") || gt_text_ends_with(name, "_fence_after"))
+        return;
+    gt_str title = gt_trace_text(log->trace, *type ? type : name);
+    size_t range = log->process->ranges.count;
+    gt_log_add_range(log, title, kind, reader->numbers[TID], span_of(reader));
+    const char *provider = text_of(reader, PROVIDER);
+    if (*provider)
+        gt_onnx_count_node(&reader->providers, log->trace, provider, title,
+                           reader->numbers[DURATION_NS]);
+    else if (strcmp(name, "model_run") == 0)
+        reader->providers.runs_ns += (double)reader->numbers[DURATION_NS];
     static const char ending[] = "_kernel_time";
-    if (gt_text_ends_with(name, ending) && gt_text_starts_with(text_of(reader, PROVIDER), "WebGpu"))
-        GT_PUSH(&reader->webgpu_nodes,
-                (struct gt_onnx_node){
-                    reader->parent_start_ns, reader->parent_thread,
-                    gt_trace_text_sized(log->trace, name, strlen(name) - strlen(ending))});
-    if (!gt_text_ends_with(name, "_fence_before") && !gt_text_ends_with(name, "_fence_after"))
-        gt_log_add_range(log, gt_trace_text(log->trace, *type ? type : name), kind,
-                         reader->numbers[TID], span_of(reader));
+    if (!gt_text_starts_with(provider, "WebGpu") || !gt_text_ends_with(name, ending) ||
+        range == log->process->ranges.count)
+        return;
+    while (reader->webgpu_nodes.count < range)
+        GT_PUSH(&reader->webgpu_nodes, 0);
+    GT_PUSH(&reader->webgpu_nodes,
+            gt_trace_text_sized(log->trace, name, strlen(name) - strlen(ending)));
 }
 
 // Copies and fills are among the kernels, by names such as "MemcpyHostToDevice" and with no grid.
@@ -151,12 +153,21 @@ static void take_work(struct profile_reader *reader) {
                         start_ns, is_timed ? reader->numbers[DURATION_NS] : 0);
 }
 
-// It is named "node&operator&program".
+// Of a kernel named "node&operator&program": the node's name, which may hold anything, or where
+// that is empty the operator.
+static gt_str label_of(struct gt_trace *trace, const char *name) {
+    const char *last = strrchr(name, '&'), *type = last ? last : name;
+    while (type > name && type[-1] != '&')
+        type--;
+    return type > name + 1 ? gt_trace_text_sized(trace, name, (size_t)(type - 1 - name))
+                           : gt_trace_text_sized(trace, type, strcspn(type, "&"));
+}
+
 static void take_webgpu_kernel(struct profile_reader *reader) {
     struct gt_gpu_log *log = &reader->log;
     const char *name = text_of(reader, NAME), *last = strrchr(name, '&');
     struct gt_work_site site = {.kind = GT_WORK_KERNEL,
-                                .label = gt_trace_text_sized(log->trace, name, strcspn(name, "&")),
+                                .label = label_of(log->trace, name),
                                 .queue = gt_log_queue(log, 0, "queue", GT_UNKNOWN)};
     site.kernel = gt_log_kernel(
         log, (struct gt_logged_kernel){gt_trace_text(log->trace, last ? last + 1 : name),
@@ -205,13 +216,15 @@ static void take_event(void *context, int field) {
 static void finish(struct profile_reader *reader, const struct gt_input *input) {
     struct gt_gpu_log *log = &reader->log;
     log->process->devices.items->name = gt_trace_text(log->trace, "a GPU");
-    log->process->devices.items->api = log->api;
+    log->process->devices.items->api = log->api = reader->providers.api;
     log->process->rank = gt_rank_in_name(input->name);
-    if (gt_onnx_place_kernels(log->process, reader->webgpu_nodes.items, reader->webgpu_nodes.count))
+    if (gt_onnx_place_kernels(log->trace, log->process, &reader->webgpu_nodes))
         gt_trace_note(log->trace, GT_NOTE_INFO,
                       "WebGPU's times in %s have a clock of their own; they are placed as early as "
                       "their nodes allow, so where the GPU idles is an estimate",
                       input->name);
+    GT_VEC_FREE(&reader->webgpu_nodes); // before the sorting, which is the peak of memory
+    gt_onnx_note_fallback(&reader->providers, log->trace, input->name);
     gt_process_finish(log->process);
     gt_log_count(log, input->name);
     if (input->damage)
@@ -233,17 +246,13 @@ static int read_file(struct gt_import *import, void *state, struct gt_input *inp
                          "%s is an ONNX Runtime profile that %s before any kernel; copy it again",
                          input->name, input->damage);
     else if (!result && !reader.log.process->works.count)
-        result = gt_fail(
-            import->error, ENOEXEC,
-            "%s is an ONNX Runtime profile with no kernels, which only WebGPU or a build with "
-            "GPU profiling writes; open it in Perfetto, or record the program with "
-            "`gputally record`",
-            input->name);
+        result = gt_onnx_refuse(&reader.providers, import->trace, input->name, import->error);
     if (result)
         gt_trace_remove_process(import->trace, reader.log.process);
     else
         finish(&reader, input);
     gt_log_free(&reader.log);
+    gt_map_free(&reader.providers.cpu_ns);
     GT_VEC_FREE(&reader.webgpu_nodes);
     for (int field = 0; field < TEXT_END; field++)
         GT_VEC_FREE(&reader.texts[field]);

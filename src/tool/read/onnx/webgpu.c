@@ -1,59 +1,115 @@
 #include "tool/read/onnx/webgpu.h"
 
+#include "tool/base/text.h"
 #include "tool/model/build.h"
 
-struct node_walk {
-    const struct gt_onnx_node *nodes;
-    struct gt_map last_of_name, count_of_name; // the first is to an index plus one
-    size_t next;                               // the node after the current one
-    size_t kernel_count, taken_count;
-    bool has_one_name; // all kernels are those of one node, so no other's part its executions
+#include <string.h>
+
+struct placer {
+    const struct gt_trace *trace;
+    struct gt_process *process;
+    const struct gt_onnx_nodes *nodes;
+    struct gt_map labels;        // of the kernels
+    struct gt_map last_of_label; // to a node's index plus one
+    size_t next_node;
+    int64_t shift_ns; // the least that starts no kernel before its node
 };
 
-static gt_str label_of(const struct gt_process *process, const struct gt_work *work) {
-    return gt_site_of_work(process, work)->label;
+// 0 for work that needs no node.
+static gt_str label_of_work(const struct gt_process *process, size_t index) {
+    const struct gt_work *work = &process->works.items[index];
+    return work->call == GT_NONE ? gt_site_of_work(process, work)->label : 0;
 }
 
-// A node may run several kernels, or none. NULL where no node of that name is left.
-static const struct gt_onnx_node *node_for(struct node_walk *walk, gt_str name) {
-    size_t execution_count = gt_map_get(&walk->count_of_name, name);
-    size_t each = execution_count ? walk->kernel_count / execution_count : 0;
-    bool begins_execution = walk->has_one_name && walk->taken_count++ % GT_MAX(each, 1U) == 0;
-    if (walk->next && walk->nodes[walk->next - 1].name == name && !begins_execution)
-        return &walk->nodes[walk->next - 1];
-    if (gt_map_get(&walk->last_of_name, name) <= walk->next)
-        return NULL;
-    while (walk->nodes[walk->next].name != name)
-        walk->next++;
-    return &walk->nodes[walk->next++];
+static struct gt_range range_of_node(const struct placer *placer, size_t node) {
+    return gt_range_of(placer->process, &placer->process->ranges.items[node]);
 }
 
-int64_t gt_onnx_place_kernels(struct gt_process *process, const struct gt_onnx_node *nodes,
-                              size_t count) {
-    struct node_walk walk = {.nodes = nodes, .has_one_name = true};
+// What a node's kernels are labelled; 0 where none is. The profile calls a node with no name by its
+// operator and index, as in "MatMul_7".
+static gt_str label_of_node(const struct placer *placer, size_t node) {
+    gt_str name = placer->nodes->items[node];
+    if (!name || gt_map_get(&placer->labels, name))
+        return name;
+    gt_str type = range_of_node(placer, node).name;
+    const char *text = gt_text_of(placer->trace, name), *prefix = gt_text_of(placer->trace, type);
+    bool is_unnamed = gt_text_starts_with(text, prefix) && text[strlen(prefix)] == '_';
+    return is_unnamed && gt_map_get(&placer->labels, type) ? type : 0;
+}
+
+// Moves past the next nodes in a row that have this label. Returns their count, and the first.
+static size_t take_nodes(struct placer *placer, gt_str label, size_t *first) {
+    if (gt_map_get(&placer->last_of_label, label) <= placer->next_node)
+        return 0;
+    while (label_of_node(placer, placer->next_node) != label)
+        placer->next_node++;
+    *first = placer->next_node;
+    size_t count = 0;
+    for (; placer->next_node < placer->nodes->count; placer->next_node++) {
+        gt_str next = label_of_node(placer, placer->next_node);
+        if (next && next != label)
+            break;
+        count += next == label;
+    }
+    return count;
+}
+
+static void give_to_node(struct placer *placer, struct gt_work *work, size_t node) {
+    struct gt_process *process = placer->process;
+    struct gt_range range = range_of_node(placer, node);
+    struct gt_call_site unseen = {.kind = GT_CALL_UNSEEN, .thread = range.thread};
+    work->call = gt_process_add_call(process, &unseen, range.start_ns, 0, 0);
+    struct gt_work_site site = *gt_site_of_work(process, work);
+    site.label = placer->nodes->items[node];
+    work->site = gt_intern(&process->work_sites, &site, sizeof site);
+    placer->shift_ns = GT_MAX(placer->shift_ns, range.start_ns - work->start_ns);
+}
+
+// A node may run several kernels. Where several nodes in a row have one label, nothing parts their
+// kernels, so those are shared out evenly.
+static void place_in_a_row(struct placer *placer, size_t first, size_t count) {
+    gt_str label = label_of_work(placer->process, first);
+    size_t node, node_count = label ? take_nodes(placer, label, &node) : 0;
+    for (size_t i = 0, passed = 0; node_count && i < count; i++) {
+        while (passed < i * node_count / count)
+            passed += label_of_node(placer, ++node) == label;
+        give_to_node(placer, &placer->process->works.items[first + i], node);
+    }
+}
+
+static int64_t end_of_ranges_ns(const struct gt_process *process) {
+    int64_t end_ns = INT64_MIN;
+    GT_EACH (stored, &process->ranges)
+        end_ns = GT_MAX(end_ns, stored->start_ns + gt_range_of(process, stored).duration_ns);
+    return end_ns;
+}
+
+int64_t gt_onnx_place_kernels(const struct gt_trace *trace, struct gt_process *process,
+                              const struct gt_onnx_nodes *nodes) {
+    if (!nodes->count)
+        return 0;
+    struct placer placer = {trace, process, nodes, .shift_ns = INT64_MIN};
+    size_t count = process->works.count, first_call = process->calls.count;
+    int64_t end_ns = INT64_MIN;
     for (size_t i = 0; i < count; i++) {
-        *gt_map_at(&walk.last_of_name, nodes[i].name) = i + 1;
-        ++*gt_map_at(&walk.count_of_name, nodes[i].name);
+        *gt_map_at(&placer.labels, label_of_work(process, i)) = true;
+        if (process->works.items[i].call == GT_NONE)
+            end_ns = GT_MAX(end_ns, gt_work_end_ns(&process->works.items[i]));
     }
-    GT_EACH (work, &process->works) {
-        walk.kernel_count += work->call == GT_NONE;
-        walk.has_one_name &= label_of(process, work) == label_of(process, process->works.items);
+    for (size_t node = 0; node < nodes->count; node++)
+        *gt_map_at(&placer.last_of_label, label_of_node(&placer, node)) = node + 1;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && label_of_work(process, end) == label_of_work(process, first))
+            end++;
+        place_in_a_row(&placer, first, end - first);
     }
-    size_t first_call = process->calls.count;
-    int64_t shift_ns = 0;
-    GT_EACH (work, &process->works) {
-        const struct gt_onnx_node *node =
-            work->call == GT_NONE ? node_for(&walk, label_of(process, work)) : NULL;
-        if (!node)
-            continue;
-        struct gt_call_site unseen = {.kind = GT_CALL_UNSEEN, .thread = node->thread};
-        work->call = gt_process_add_call(process, &unseen, node->start_ns, 0, 0);
-        shift_ns = GT_MAX(shift_ns, node->start_ns - work->start_ns);
-    }
+    gt_map_free(&placer.labels);
+    gt_map_free(&placer.last_of_label);
+    if (process->calls.count == first_call ||
+        (placer.shift_ns < 0 && end_ns <= end_of_ranges_ns(process)))
+        return 0;
     GT_EACH (work, &process->works)
         if (work->call >= first_call)
-            work->start_ns += shift_ns;
-    gt_map_free(&walk.last_of_name);
-    gt_map_free(&walk.count_of_name);
-    return shift_ns;
+            work->start_ns += placer.shift_ns;
+    return placer.shift_ns;
 }

@@ -1,16 +1,19 @@
 // The WebGPU provider's kernels come at the end of the profile, in the order of their nodes, and on
-// a clock that starts with the first of them.
+// a clock that starts with the first kernel of any session.
 #pragma once
 
 #include "tool/model/model.h"
 
-struct gt_onnx_node { // one execution
-    int64_t start_ns;
-    uint32_t thread;
-    gt_str name;
+// For each of a process's ranges so far, the name of the WebGPU node that it is a run of; or 0.
+struct gt_onnx_nodes {
+    gt_str *items;
+    size_t count, capacity;
 };
 
-// Gives each work that has no call one at the start of the node that its label names, and then
-// moves those works later by the least that starts none before its node. Returns by how much.
-int64_t gt_onnx_place_kernels(struct gt_process *process, const struct gt_onnx_node *nodes,
-                              size_t count);
+// Gives each work that has no call one at the start of the node that its label names, and that
+// node's name. A kernel of a node with no name of its own has the operator for a label.
+//
+// Where those works then start before their nodes, or end after all the ranges, it moves them to
+// the earliest that their nodes allow. Returns by how much.
+int64_t gt_onnx_place_kernels(const struct gt_trace *trace, struct gt_process *process,
+                              const struct gt_onnx_nodes *nodes);
