@@ -105,6 +105,7 @@ def test_a_wrong_checksum_is_reported():
         (b'{"schema": 1, "kernels": [], "counters": {}}', "gputally report"),
         (b'{"a": {}, "b": {}, "speedup": 1}', "gputally diff"),
         (b'{"traceEvents": [{"ph": "X", "cat": "v8", "ts": 1}]}', "Chrome trace"),
+        (b'{"traceEvents": [{"ph": "M", "name": "process_name"}]}', ".xplane.pb beside it"),
         (b'{"name": "model"}', "no profiler events"),
         (b"[1, 2]", "no profiler events"),
         (b"{nope}", "stops being JSON"),

@@ -407,7 +407,8 @@ static int check_kind(const struct json_parser *parser, const char *name, struct
         return gt_fail(error, ENOEXEC, "%s is %s", name, kind);
     if (parser->has_phases)
         return gt_fail(error, ENOEXEC,
-                       "%s is a Chrome trace that torch.profiler did not write; open it in "
+                       "%s is a Chrome trace that torch.profiler did not write; from JAX or "
+                       "TensorFlow give the .xplane.pb beside it, and otherwise open it in "
                        "Perfetto, or record the program with `gputally record`",
                        name);
     if (parser->first_fault_offset)
