@@ -187,6 +187,8 @@ static const char *find_caveat(const struct gt_process_report *result,
 static void name_bound(const struct gt_process_report *result, struct gt_verdict *verdict) {
     struct shares shares = shares_of(verdict, 0);
     verdict->bound = bound_of(shares);
+    verdict->is_unseen[GT_PART_LAUNCH] = result->counters[GT_COMMITS] == GT_UNKNOWN;
+    verdict->is_unseen[GT_PART_REFILL] = result->counters[GT_WAITS] == GT_UNKNOWN;
     const char *unit = result->steps.source == GT_STEPS_RUN || verdict == &result->run.verdict
                            ? "the run"
                            : "a step";

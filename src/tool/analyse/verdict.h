@@ -1,6 +1,7 @@
 // Where a step's time goes, what bounds it, and what to change.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -51,6 +52,7 @@ struct gt_verdict {
 
     // The median timed step. The parts add up to wall_ns exactly. All GT_UNKNOWN without times.
     int64_t wall_ns, parts_ns[GT_PART_COUNT];
+    bool is_unseen[GT_PART_COUNT]; // the trace cannot show it, so its time is in GT_PART_HOST
 
     struct gt_suggestion suggestions[GT_SUGGESTION_LIMIT]; // by saving
     size_t suggestion_count;

@@ -23,10 +23,13 @@ static void print_parts(FILE *out, const struct gt_verdict *verdict) {
                                                         GT_YELLOW};
     struct gt_table table = GT_TABLE(columns);
     for (int part = 0; part < GT_PART_COUNT; part++) {
-        if (part == GT_PART_GAPS && !verdict->parts_ns[part])
+        if ((part == GT_PART_GAPS || verdict->is_unseen[part]) && !verdict->parts_ns[part])
             continue;
         double share = (double)verdict->parts_ns[part] / (double)verdict->wall_ns;
-        gt_table_add(&table, GT_PLAIN, "%s", gt_part_label((enum gt_part)part));
+        gt_table_add(&table, GT_PLAIN, "%s",
+                     part == GT_PART_HOST && verdict->is_unseen[GT_PART_LAUNCH]
+                         ? "GPU idle, waiting for the host"
+                         : gt_part_label((enum gt_part)part));
         gt_table_add(&table, GT_PLAIN, "%s", gt_show_duration(verdict->parts_ns[part]).text);
         gt_table_add(&table, GT_PLAIN, "%s", gt_show_share(share).text);
         add_bar(&table, styles[part], share);
