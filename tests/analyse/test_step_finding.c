@@ -120,6 +120,22 @@ TEST(a_reading_that_resumes_anywhere_in_a_request_has_the_whole_runs_steps) {
     }
 }
 
+TEST(a_live_reading_that_ends_inside_a_prefill_splits_no_other) {
+    for (int layers = 1; layers < 50; layers++) {
+        char *script = gt_format(
+            "((pqr)50!((ab)50h|)5(pqr)50!((ab)50h|)12)2(pqr)50!((ab)50h|)7(pqr)%d", layers);
+        struct gt_trace *trace = gt_trace_new();
+        struct gt_process *process = simulate(trace, script, (struct pace){.is_count_only = true});
+        process->goes_on = true;
+        struct gt_steps steps;
+        gt_steps_find(trace, process, NULL, &steps);
+        assert_in_range(steps.count, 46, 47);
+        gt_steps_free(&steps);
+        gt_trace_free(trace);
+        free(script);
+    }
+}
+
 TEST(a_late_wait_that_a_dropped_step_has_counted_does_not_count_again) {
     char *whole = describe_steps("(^a!bc)8", 4, 0, true);
     char *resumed = describe_steps("(^a!bc)4", 0, GT_TOTALS_AT_STEP | GT_TOTALS_BORROWED, true);
@@ -322,6 +338,7 @@ int main(void) {
         cmocka_unit_test(the_shortest_run_of_rounds_that_repeats_is_a_step),
         cmocka_unit_test(two_layers_of_one_length_are_one_step_in_a_run_of_any_length),
         cmocka_unit_test(a_reading_that_resumes_anywhere_in_a_request_has_the_whole_runs_steps),
+        cmocka_unit_test(a_live_reading_that_ends_inside_a_prefill_splits_no_other),
         cmocka_unit_test(a_late_wait_that_a_dropped_step_has_counted_does_not_count_again),
         cmocka_unit_test(warm_up_prefill_and_teardown_are_set_apart),
         cmocka_unit_test(kernels_may_vary_and_odd_steps_stay_steady),

@@ -208,7 +208,9 @@ static void cut_at_landmarks(struct cutter *cutter, const struct gt_loop *loop, 
     uint32_t opened = GT_NONE, closed = GT_NONE, start = 0;
     struct gt_span leading = {span.first, span.first};
     struct gt_span trailing = find_ending(sequence, loop, span);
-    cutter->ending = depth ? cutter->ending : trailing;
+    // A live reading may end anywhere in a round, which does not show how a request ends.
+    if (!depth && (!sequence->process->goes_on || gt_is_wait(sequence, span.end - 1)))
+        cutter->ending = trailing;
     size_t first = cutter->steps->count;
     // What follows a ring's totals begins between two steps, and has no start-up.
     bool resumes = !depth && gt_begins_between_steps(sequence->process);
