@@ -1,10 +1,11 @@
 #include "tool/read/common/decimal.h"
 
+#include "tool/base/memory.h"
 #include "tool/base/units.h"
 
 #include <stdbool.h>
 
-enum { EXPONENT_MAX = 400 };
+enum { EXPONENT_MAX = 400, SAFE_DIGITS = 18 }; // so many cannot pass VALUE_MAX
 #define VALUE_MAX ((UINT64_C(1) << 62) - 1)
 
 static bool is_digit(char letter) {
@@ -41,7 +42,11 @@ int64_t gt_decimal_scaled(const char *text, size_t size_bytes, int scale) {
 
     uint64_t value = 0;
     ptrdiff_t whole_digits = point - at + exponent + scale;
-    for (; whole_digits > 0; whole_digits--) {
+    // Most of the digits need none of the checks below, and a trace is mostly numbers.
+    ptrdiff_t plain_digits = GT_MAX(GT_MIN(GT_MIN(whole_digits, point - at), SAFE_DIGITS), 0);
+    for (const char *plain_end = at + plain_digits; at < plain_end; at++)
+        value = value * 10 + (uint64_t)(*at - '0');
+    for (whole_digits -= plain_digits; whole_digits > 0; whole_digits--) {
         at += at == point && at < last;
         if (value > VALUE_MAX / 10)
             return GT_UNKNOWN;
