@@ -64,6 +64,16 @@ def test_conditional_nodes_are_counted_only_as_they_are_timed(standin, monkeypat
     assert warned(counted, "conditional node")
 
 
+def test_a_ring_counts_the_conditional_nodes_that_it_drops_or_says_so(standin):
+    env = {"STANDIN_CONDITIONAL": 1, "STEP_COUNT": 400}
+    trace = record(program("cuda_captures"), "graph", flags=["--keep", "200ms"], env=env)
+    summary = report(trace, status=None)
+    assert summary["steps"]["dropped_count"]
+    assert kernel_counts(summary) == {"tick": summary["counters"]["dispatches"]}
+    # On a busy machine, times come after their launches have been dropped.
+    assert summary["counters"]["dispatches"] >= 799 or warned(summary, "before their times came")
+
+
 @pytest.mark.gpu
 def test_a_real_conditional_loop_is_never_miscounted():
     command = program("cuda_looping_graph")

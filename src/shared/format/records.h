@@ -269,6 +269,7 @@ enum gt_totals_flag {
     GT_TOTALS_MARKED = 2,   // the program marked the steps
     GT_TOTALS_GAP = 4,      // some records were dropped before they were counted
     GT_TOTALS_BORROWED = 8, // their last step has counted the next one's first wait point
+    GT_TOTALS_EARLY = 16,   // some graph was summed before its times came
 };
 
 // They hold the calls that began before `until_ns`, and the waits that had ended by then.

@@ -205,7 +205,7 @@ void gt_totals_add(struct gt_trace *trace, struct gt_totals *totals,
     gt_map_free(&adder.waits);
     add_kinds(trace, totals, other);
     struct gt_rec_totals *run = &totals->run;
-    run->flags |= other->run.flags & (GT_TOTALS_MARKED | GT_TOTALS_GAP);
+    run->flags |= other->run.flags & (GT_TOTALS_MARKED | GT_TOTALS_GAP | GT_TOTALS_EARLY);
     run->process_count += other->run.process_count;
     run->round_count += other->run.round_count;
     run->start_up_ns += other->run.start_up_ns;
@@ -249,6 +249,19 @@ static void sum_works(struct adder *adder, const struct gt_process *process, uin
             add_work(adder, *sums);
     }
     free(by_site);
+}
+
+static bool awaits_graph_times(const struct gt_process *process, uint32_t end_call) {
+    enum { TIMED_GRAPH = GT_CALL_GRAPH | GT_CALL_GPU_TIMED };
+    for (uint32_t call = 0; call < end_call; call++) {
+        bool is_awaited = (process->calls.items[call].flags & TIMED_GRAPH) == TIMED_GRAPH;
+        size_t end = gt_first_work(process, call + 1);
+        for (size_t i = gt_first_work(process, call); is_awaited && i < end; i++)
+            is_awaited = !gt_work_is_timed(&process->works.items[i]);
+        if (is_awaited)
+            return true;
+    }
+    return false;
 }
 
 static void sum_waits(struct adder *adder, const struct gt_process *process, int64_t until_ns) {
@@ -362,6 +375,7 @@ struct gt_totals gt_totals_up_to(struct gt_trace *trace, const struct gt_process
                                                 (is_marked ? GT_TOTALS_MARKED : 0)}};
     struct adder adder = {.trace = trace, .totals = &totals};
     uint32_t end_call = gt_call_from(process, cut.time_ns);
+    totals.run.flags |= awaits_graph_times(process, end_call) ? GT_TOTALS_EARLY : 0;
     sum_works(&adder, process, end_call);
     sum_waits(&adder, process, cut.time_ns);
     gt_map_free(&adder.works);

@@ -237,6 +237,24 @@ static void drop_unseen_waits(struct gt_process *process) {
     process->waits.count = count;
 }
 
+// The kernels in a ring's totals, where the header's counters lack some.
+static int64_t count_dropped_kernels(struct assembler *assembler) {
+    const struct gt_process *process = assembler->definitions.process;
+    if (!process->earlier || !(assembler->info.flags & GT_RECORDING_COUNTS_LATE))
+        return 0;
+    if (process->earlier->run.flags & GT_TOTALS_EARLY)
+        gt_trace_note(assembler->trace, GT_NOTE_INCOMPLETE,
+                      "the ring dropped some graphs of process %" PRId64
+                      " before their times came, so the kernels of their loops are not counted; "
+                      "give --keep more",
+                      process->pid);
+    int64_t count = 0;
+    GT_EACH (work, &process->earlier->works)
+        if (work->sums.kind == GT_WORK_KERNEL)
+            count = gt_clamp_amount((uint64_t)count + work->sums.count);
+    return count;
+}
+
 // The header's counters are the totals, unless the events show more.
 static void set_totals(struct assembler *assembler) {
     struct gt_process *process = assembler->definitions.process;
@@ -252,8 +270,10 @@ static void set_totals(struct assembler *assembler) {
         totals[GT_WAITS] -= (wait->flags & (GT_WAIT_SYNC | GT_WAIT_STALLED)) != 0;
         totals[GT_WAIT_POINTS]--;
     }
+    int64_t dropped_count = count_dropped_kernels(assembler);
+    totals[GT_DISPATCHES] += dropped_count;
     int64_t extra_count = GT_MIN(totals[GT_DISPATCHES] - gt_clamp_amount(counted[GT_DISPATCHES]),
-                                 assembler->joiner.extra_kernel_count);
+                                 assembler->joiner.extra_kernel_count + dropped_count);
     if (extra_count > 0)
         gt_trace_note(assembler->trace, GT_NOTE_INFO,
                       "the GPU ran %s kernel%s that no call of process %" PRId64
