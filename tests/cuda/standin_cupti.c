@@ -1,10 +1,10 @@
 // A stand-in for CUPTI, fed by the stand-in driver. STANDIN_FAULT makes it misbehave as the real
 // one has: "zero" or "reversed" times, "dropped" records, an "uncountable" drop, a "busy", "old" or
 // "future" library. With "signal_in_launch" or "signal_in_flush", SIGUSR1 arrives there. With
-// "call_counts" it prints how many launches it was asked to look at. Unless it is
-// "mended", timing a graph's copy ends the program; with "copy_kernels" that copy is a kernel.
-// Finalizing ends the program outside a callback, and after a graph that has run with the records
-// on last ran with them off.
+// "prompt", a record comes before its launch returns. With "call_counts" it prints how many
+// launches it was asked to look at. Unless it is "mended", timing a graph's copy ends the program;
+// with "copy_kernels" that copy is a kernel. Finalizing ends the program outside a callback, and
+// after a graph that has run with the records on last ran with them off.
 #include "shared/base/clock.h"
 #include "standin.h"
 
@@ -165,6 +165,8 @@ static void on_work(const struct standin_work *work) {
         used_bytes += sizeof(union record);
         last_end_ns = work->end_ns > last_end_ns ? work->end_ns : last_end_ns;
     }
+    if (has_fault("prompt"))
+        deliver();
     pthread_mutex_unlock(&lock);
 }
 

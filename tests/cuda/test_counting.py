@@ -65,6 +65,13 @@ def test_every_kernel_has_its_shape_timed_or_not(driver, flags):
     assert len(json.loads(gputally("kernels", "--json", trace).stdout)["kernels"]) == 1
 
 
+def test_a_kernel_is_one_kernel_where_its_time_comes_before_its_launch_returns(standin):
+    trace = record(program("cuda_now"), "tokens", env={"STANDIN_FAULT": "prompt"})
+    kernels = json.loads(gputally("kernels", "--json", trace).stdout)["kernels"]
+    facts = sorted((kernel["name"], kernel["count"], kernel["local_bytes"]) for kernel in kernels)
+    assert facts == [("tick", 30, 0), ("tock", 10, 0)]
+
+
 def test_graph_updates_change_which_kernels_are_counted(driver):
     assert kernel_counts(stat(program("cuda_now"), "graphs")) == {"tick": 21, "tock": 11}
 

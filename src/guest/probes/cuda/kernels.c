@@ -12,7 +12,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { ABSENT = -1, IS_AMBIGUOUS = 1 };
+enum { ABSENT = -1 };
+
+// Flags in `by_record`. With the second, `number` is the kernel's module.
+enum { IS_AMBIGUOUS = 1, AWAITS_LAUNCH = 2 };
 
 struct description {
     int64_t name, device, registers, shared_bytes; // the fields that CUPTI's records have
@@ -31,6 +34,11 @@ static void define_fact(uint32_t kernel, enum gt_fact fact, int64_t value) {
         GT_DEFINE(GT_REC_KERNEL_FACT, &record);
 }
 
+static void define_launch_facts(uint32_t id, const struct description *kernel) {
+    define_fact(id, GT_FACT_LOCAL_BYTES, kernel->local_bytes);
+    define_fact(id, GT_FACT_MAX_THREADS, kernel->max_threads);
+}
+
 static uint32_t define_kernel(const struct description *kernel) {
     uint32_t id = gt_new_id();
     struct gt_rec_kernel record = {.id = id,
@@ -40,8 +48,7 @@ static uint32_t define_kernel(const struct description *kernel) {
     gt_define_shaped_kernel(&record);
     define_fact(id, GT_FACT_REGISTERS, kernel->registers);
     define_fact(id, GT_FACT_SHARED_BYTES, kernel->shared_bytes);
-    define_fact(id, GT_FACT_LOCAL_BYTES, kernel->local_bytes);
-    define_fact(id, GT_FACT_MAX_THREADS, kernel->max_threads);
+    define_launch_facts(id, kernel);
     return id;
 }
 
@@ -55,8 +62,15 @@ static uint32_t id_of(const struct description *kernel) {
         gt_handle_add(&by_description, gt_hash_bytes(kernel, sizeof *kernel, 0) | 1);
     if (!entry || entry->id)
         return entry ? entry->id : 0;
-    entry->id = define_kernel(kernel);
     struct gt_handle_entry *for_records = entry_for_records(kernel);
+    // A record can come before the kernel's first launch has returned.
+    if (for_records && for_records->flags & AWAITS_LAUNCH &&
+        for_records->number == kernel->module) {
+        for_records->flags = 0;
+        define_launch_facts(for_records->id, kernel);
+        return entry->id = for_records->id;
+    }
+    entry->id = define_kernel(kernel);
     if (for_records) {
         for_records->flags = for_records->id ? IS_AMBIGUOUS : 0;
         for_records->id = entry->id;
@@ -141,6 +155,8 @@ uint32_t gt_cuda_kernel_of_record(const char *name, CUdevice device, int registe
     if (entry && !entry->id) {
         kernel.module = gt_cuda_module_of_kernel(name, NULL, (uint32_t)registers);
         entry->id = define_kernel(&kernel);
+        entry->flags = AWAITS_LAUNCH;
+        entry->number = kernel.module;
     }
     uint32_t id = entry ? entry->id : 0;
     *is_certain = entry && !(entry->flags & IS_AMBIGUOUS);
