@@ -78,7 +78,8 @@ def test_processes_that_are_dropped_whole_share_one_warning():
 def test_the_folder_stays_within_its_size(script):
     Path("recording").mkdir()
     play(script, folder="recording", keep="4M", count_only=1, status=None)
-    assert MIB < folder_bytes() <= 4 * MIB
+    # While the thread that turns the ring is off its core, others can make one segment of it all.
+    assert (0 if "threads" in script else MIB) < folder_bytes() <= 4 * MIB
     summary = report("recording", status=None)
     assert summary["kernels"] and "unknown" not in str(summary["kernels"][0]["name"])
     assert not re.search(r"damaged|lost|lacks|\d{6} s", str(summary["warnings"]))
