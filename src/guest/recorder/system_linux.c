@@ -119,6 +119,7 @@ void gt_system_before_unload(void (*observer)(void)) {
 }
 
 // From libgcc_s, which `backtrace` loads and uses. `walk` is stored last, and loaded first.
+// Calls need atomic_load, since GCC calls through an atomic pointer with a plain read.
 static struct {
     __typeof__(&_Unwind_Backtrace) _Atomic walk;
     __typeof__(&_Unwind_GetIP) _Atomic address_of;
@@ -151,8 +152,8 @@ struct unwinding {
 static _Unwind_Reason_Code take_frame(struct _Unwind_Context *frame, void *context) {
     struct unwinding *taken = context;
     // NOLINTBEGIN(performance-no-int-to-ptr): the unwinder gives addresses as numbers
-    void *address = (void *)unwinder.address_of(frame);
-    void **place = (void **)(unwinder.stack_pointer_of(frame) - sizeof address);
+    void *address = (void *)atomic_load(&unwinder.address_of)(frame);
+    void **place = (void **)(atomic_load(&unwinder.stack_pointer_of)(frame) - sizeof address);
     // NOLINTEND(performance-no-int-to-ptr)
     if (!address || (taken->count && taken->places[taken->count - 1] == place))
         return _URC_END_OF_STACK;
@@ -165,7 +166,7 @@ unsigned gt_system_unwind(void **addresses, void ***places, unsigned capacity) {
     if (!unwinder.walk)
         return (unsigned)backtrace(addresses, (int)capacity);
     struct unwinding taken = {addresses, places, 0, capacity};
-    unwinder.walk(take_frame, &taken);
+    atomic_load (&unwinder.walk)(take_frame, &taken);
     return taken.count;
 }
 
