@@ -18,9 +18,14 @@ static void warmed(struct scene *scene) {
         mixed(scene);
 }
 
-// Three dispatches that may overlap, and then one more, in each of ten rounds.
+// Three dispatches that may overlap, and then one more, in each of ten rounds. With NUMBER 1 the
+// third is heavy. With 2 the first two are long enough for odd_gpu's short_times not to read 0.
 static void overlapping(struct scene *scene) {
-    struct kernel apart = make_kernel(scene, (struct gt_vk_shader){.name = "apart"});
+    bool is_longer = scene->number == 2;
+    struct kernel apart = make_kernel(scene, (struct gt_vk_shader){.name = "apart",
+                                                                   .constants = (uint32_t[]){32},
+                                                                   .constant_count = is_longer});
+    apart.rounds = is_longer ? scene->heavy.rounds : 0;
     for (int round = 0; round < 10; round++) {
         VkCommandBuffer commands = begin(scene, ONCE);
         for (int i = 0; i < 2; i++)

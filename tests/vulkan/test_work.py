@@ -250,12 +250,12 @@ def test_a_capture_times_a_command_buffer_recorded_before_it(scenario, traits):
 def test_short_kernels_that_overlap_share_their_timestamps(scenario):
     # Validation takes the kernels' atomic additions for a hazard.
     options = {"traits": "short_times,uncalibrated,call_counts", "validates": False}
-    recording = scenario("overlapping", 1, **options)
+    recording = scenario("overlapping", 2, **options)
     assert 10 * 3 < recording.printed("timestamps") < 10 * 5  # alone at first, and then in a group
     assert recording.report["gpu"]["timed_dispatches"] == 40
     assert any("timed together" in warning for warning in recording.report["warnings"])
     assert_in_sequence(recording.works())
-    isolated = scenario("overlapping", 1, env={"GPUTALLY_VULKAN_ISOLATE": 1}, **options)
+    isolated = scenario("overlapping", 2, env={"GPUTALLY_VULKAN_ISOLATE": 1}, **options)
     assert isolated.printed("timestamps") == 10 * 5
 
 
