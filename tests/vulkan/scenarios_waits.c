@@ -229,8 +229,9 @@ static void wait_before_signal(struct scene *scene) {
 static void pipelined(struct scene *scene) {
     const struct gt_vk *vk = &scene->vk;
     VkCommandBuffer in_flight[2] = {0};
-    printf("pid %d\n", getpid());
     for (uint64_t step = 1; access("stop", F_OK); step++) {
+        if (step == 5) // a capture of the first round would hold two steps' work
+            printf("pid %d\n", getpid());
         VkCommandBuffer commands = begin(scene, REUSABLE);
         gt_vk_label_begin(vk, commands, "token");
         dispatch(scene, commands, &scene->light);
