@@ -1,5 +1,6 @@
 """Checks on a GPU-bound loop that issues the next step before it waits for this one."""
 
+import contextlib
 import itertools
 import os
 import statistics
@@ -37,13 +38,27 @@ def trace_and_clock(command, mode):
 
 
 def check(command, mode, dispatches_per_step):
-    for _ in range(3):  # a host that loses its core for a whole step does leave the GPU idle
-        trace, clock = trace_and_clock(command, mode)
-        summary = report(trace)
-        if summary["verdict"]["bound"] == summary["run"]["bound"] == "gpu":
-            break
+    """A host that loses its core does make a step long, so two tries may be spoilt."""
+    for _ in range(2):
+        with contextlib.suppress(SpoiltError):
+            return check_once(command, mode, dispatches_per_step)
+    return check_once(command, mode, dispatches_per_step)
+
+
+class SpoiltError(AssertionError):
+    """A check of times has failed."""
+
+
+def expect(is_true, summary):
+    if not is_true:
+        raise SpoiltError(summary["verdict"], summary["steps"])
+
+
+def check_once(command, mode, dispatches_per_step):
+    trace, clock = trace_and_clock(command, mode)
+    summary = report(trace)
     assert summary["complete"], summary["warnings"]
-    assert summary["verdict"]["bound"] == summary["run"]["bound"] == "gpu", summary["verdict"]
+    expect(summary["verdict"]["bound"] == summary["run"]["bound"] == "gpu", summary)
     assert summary["steps"]["median"]["dispatches"] == dispatches_per_step
     assert sum(kernel["count_per_step"] for kernel in summary["kernels"]) == dispatches_per_step
 
@@ -51,8 +66,10 @@ def check(command, mode, dispatches_per_step):
     # GPU's pace follows the machine's load, so any stretch of the program's clock will do.
     own_ns = [int(end) - int(start) for start, end in itertools.pairwise(clock)][2:]
     usual_ns = [statistics.median(own_ns[i : i + 4]) for i in range(len(own_ns) - 3)]
-    assert 0.5 * min(usual_ns) < summary["steps"]["median"]["wall_ns"] < 1.7 * max(usual_ns)
+    wall_ns = summary["steps"]["median"]["wall_ns"]
+    expect(0.5 * min(usual_ns) < wall_ns < 1.7 * max(usual_ns), summary)
     if trace == "part.gtally":
-        assert summary["steps"]["count"] == summary["steps"]["timed_count"] == 4
+        assert summary["steps"]["count"] == 4
+        expect(summary["steps"]["timed_count"] == 4, summary)  # a slow first one is warm-up
         assert sum(kernel_counts(summary).values()) == 4 * dispatches_per_step
     return summary
