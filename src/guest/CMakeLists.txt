@@ -10,3 +10,10 @@ if(NOT APPLE)
 endif()
 
 gt_subfolders()
+
+# Every launch runs these two. Vectorised, their pairs of stores read constants from another page,
+# and a call through the PLT takes one more line of code.
+if(NOT APPLE)
+  set_source_files_properties(recorder/events.c probes/cuda/launches.c
+    DIRECTORY . recorder PROPERTIES COMPILE_OPTIONS "-fno-tree-slp-vectorize;-fno-plt")
+endif()

@@ -42,6 +42,20 @@ static void launches(void) {
     CU(cuCtxSynchronize, );
 }
 
+// For the stand-in, which loads anything.
+static void reloads(void) {
+    static const char image[64] = "no code";
+    for (int i = 0; i < 3; i++) {
+        CUmodule module;
+        CUfunction kernel;
+        CU(cuModuleLoadData, &module, image);
+        CU(cuModuleGetFunction, &kernel, module, i == 1 ? "tock" : "tick");
+        launch(kernel, 0, NULL);
+        drain(NULL);
+        CU(cuModuleUnload, module);
+    }
+}
+
 static CUgraph captured(CUstream stream, CUfunction kernel, int count) {
     CUgraph graph;
     CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
@@ -377,31 +391,20 @@ static void counts_itself(void) {
 }
 
 int main(int count, char **words) {
-    static const struct scenario scenarios[] = {SCENARIO(tokens),
-                                                SCENARIO(launches),
-                                                SCENARIO(graphs),
-                                                SCENARIO(replays),
-                                                SCENARIO(grids),
-                                                SCENARIO(events),
-                                                SCENARIO(polls),
-                                                SCENARIO(older_polls),
-                                                SCENARIO(sleepy_polls),
-                                                SCENARIO(copies),
-                                                SCENARIO(threads),
-                                                SCENARIO(crowd),
-                                                SCENARIO(devices),
-                                                SCENARIO(forks),
-                                                SCENARIO(forks_while_busy),
-                                                SCENARIO(exits_on_signal),
-                                                SCENARIO(killed),
-                                                SCENARIO(takes_cupti),
-                                                SCENARIO(leaves_work_running),
-                                                SCENARIO(counts_itself),
-                                                SCENARIO(serves),
-                                                SCENARIO(pipelined),
-                                                SCENARIO(pipelined_graph),
-                                                SCENARIO(endures),
-                                                SCENARIO(asks_what_was_missed)};
+    static const struct scenario scenarios[] = {
+        SCENARIO(tokens),          SCENARIO(launches),
+        SCENARIO(reloads),         SCENARIO(graphs),
+        SCENARIO(replays),         SCENARIO(grids),
+        SCENARIO(events),          SCENARIO(polls),
+        SCENARIO(older_polls),     SCENARIO(sleepy_polls),
+        SCENARIO(copies),          SCENARIO(threads),
+        SCENARIO(crowd),           SCENARIO(devices),
+        SCENARIO(forks),           SCENARIO(forks_while_busy),
+        SCENARIO(exits_on_signal), SCENARIO(killed),
+        SCENARIO(takes_cupti),     SCENARIO(leaves_work_running),
+        SCENARIO(counts_itself),   SCENARIO(serves),
+        SCENARIO(pipelined),       SCENARIO(pipelined_graph),
+        SCENARIO(endures),         SCENARIO(asks_what_was_missed)};
     if (getenv("ATTACH"))
         check(gputally_attach(), __LINE__);
     return run_scenario(words[count > 1], scenarios, sizeof scenarios / sizeof *scenarios);

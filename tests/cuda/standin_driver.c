@@ -128,8 +128,17 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     return SET(module, (CUmodule)image);
 }
 
+// The latest function's handle is reused once a module has been unloaded.
+static _Thread_local CUfunction latest_function, free_function;
+
+CUresult cuModuleUnload(CUmodule hmod) {
+    (void)hmod;
+    return SET(&free_function, latest_function);
+}
+
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
-    *hfunc = standin_new_object(sizeof **hfunc);
+    *hfunc = latest_function = free_function ? free_function : standin_new_object(sizeof **hfunc);
+    free_function = NULL;
     strncpy((*hfunc)->name, name, sizeof(*hfunc)->name - 1);
     return hmod ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }

@@ -65,6 +65,10 @@ def test_every_kernel_has_its_shape_timed_or_not(driver, flags):
     assert len(json.loads(gputally("kernels", "--json", trace).stdout)["kernels"]) == 1
 
 
+def test_a_handle_that_the_driver_reuses_is_a_new_kernel(standin):
+    assert kernel_counts(stat(program("cuda_now"), "reloads")) == {"tick": 2, "tock": 1}
+
+
 def test_a_kernel_is_one_kernel_where_its_time_comes_before_its_launch_returns(standin):
     trace = record(program("cuda_now"), "tokens", env={"STANDIN_FAULT": "prompt"})
     kernels = json.loads(gputally("kernels", "--json", trace).stdout)["kernels"]

@@ -25,7 +25,8 @@ struct shared_completion {
 
 static struct shared_completion recent[RECENT_COUNT];
 static _Atomic uint64_t completion_count, completed_serial, announced_serial;
-_Atomic uint64_t gt_no_work_count;
+// The first of the hot data to be linked, so that all of it lies in one line.
+_Alignas(GT_CACHE_LINE_BYTES) GT_HOT_DATA _Atomic uint64_t gt_no_work_count;
 static _Atomic bool has_unseen_callbacks;
 
 static struct wake {

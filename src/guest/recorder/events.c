@@ -43,14 +43,15 @@ __attribute__((noinline)) static uint8_t *put_any_call(struct gt_writer *writer,
 
 // An untimed call is mostly the same as the one before, and then all its differences are zero.
 static inline uint8_t *put_call(struct gt_writer *writer, const struct gt_rec_call *call) {
-    static const uint8_t repeat[8] = {GT_REC_CALL, UNTIMED_FIELD_COUNT};
-    struct gt_rec_call last;
-    memcpy(&last, writer->stream.codec.previous[GT_REC_CALL], sizeof last);
+    const struct gt_rec_call *last = (const void *)writer->stream.codec.previous[GT_REC_CALL];
     if (call->time_ns | call->duration_ns | call->correlation_id | call->stack |
-        (last.time_ns ^ writer->order_ns) | (last.name ^ call->name) | (last.kind ^ call->kind) |
-        (last.flags ^ call->flags) | (last.queue ^ call->queue))
+        (last->time_ns ^ writer->order_ns) | (last->name ^ call->name) | (last->kind ^ call->kind) |
+        (last->flags ^ call->flags) | (last->queue ^ call->queue))
         return put_any_call(writer, call);
-    return (uint8_t *)memcpy(writer->stream.at, repeat, sizeof repeat) + 2 + UNTIMED_FIELD_COUNT;
+    uint8_t *at = writer->stream.at;
+    at[0] = GT_REC_CALL;
+    at[1] = UNTIMED_FIELD_COUNT;
+    return (uint8_t *)memset(at + 2, 0, UNTIMED_FIELD_COUNT) + UNTIMED_FIELD_COUNT;
 }
 
 static inline void count_commit(struct gt_writer *writer) {
@@ -69,7 +70,7 @@ void gt_record_call(const struct gt_rec_call *call, uint64_t dispatch_count) {
         gt_stream_publish(&writer->stream, put_call(writer, call));
 }
 
-void gt_record_launch(const struct gt_rec_call *call, uint32_t kernel) {
+GT_HOT void gt_record_launch(const struct gt_rec_call *call, uint32_t kernel) {
     struct gt_writer *writer = gt_writer_get();
     gt_live_count(GT_DISPATCHES, 1);
     count_commit(writer);

@@ -17,7 +17,7 @@ static union {
     char bytes[GT_LIVE_BYTES];
 } unshared;
 
-struct gt_recording_header *_Atomic gt_live_header = &unshared.header;
+GT_HOT_DATA struct gt_recording_header *_Atomic gt_live_header = &unshared.header;
 
 static int shared_file = -1;
 static struct stat shared_status;

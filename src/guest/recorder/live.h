@@ -3,6 +3,7 @@
 // none.
 #pragma once
 
+#include "guest/recorder/hot.h"
 #include "shared/format/control.h"
 
 // Replaced only as the recorder starts and in a forked child. Every thread that counts has seen the

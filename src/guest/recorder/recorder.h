@@ -21,6 +21,7 @@ enum gt_want {
     GT_WANT_SAMPLES = 8,     // sample program counters while timing
     GT_WANT_INFERENCE = 16,  // the program learns of completions in ways that others may wait on
     GT_WANT_BOUNDS = 32,     // see gt_wants_bounds
+    GT_WANT_ROOFLINE = 64,
 };
 
 extern _Atomic unsigned gt_wanted; // relaxed: it guards no other data

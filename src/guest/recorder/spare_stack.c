@@ -14,7 +14,7 @@ struct spare {
     bool is_lent;
 };
 
-_Thread_local struct gt_stack_room gt_stack_room;
+GT_HOT_THREAD_LOCAL struct gt_stack_room gt_stack_room;
 
 static pthread_key_t spare_key;
 static bool has_key;

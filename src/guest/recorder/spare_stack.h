@@ -3,6 +3,8 @@
 // stay, since a garbage collector that stops a thread expects to find it on its own stack.
 #pragma once
 
+#include "guest/recorder/hot.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -11,7 +13,7 @@ struct gt_stack_room {
     uintptr_t low, size_bytes;
 };
 
-extern _Thread_local struct gt_stack_room gt_stack_room;
+extern GT_HOT_THREAD_LOCAL struct gt_stack_room gt_stack_room;
 
 enum { GT_STACK_ARGUMENT_WORDS = 10 }; // the most that a moved call may pass on the stack
 

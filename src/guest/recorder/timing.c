@@ -7,7 +7,7 @@
 
 #define LOCK_TIMEOUT_NS UINT64_C(5000000000)
 
-_Atomic unsigned gt_wanted;
+GT_HOT_DATA _Atomic unsigned gt_wanted;
 
 static _Atomic bool is_capture_locked; // sequentially consistent; see steps.c
 static unsigned reasons;
@@ -54,6 +54,8 @@ void gt_timing_reset(bool is_first_step_timed) {
         wanted |= GT_WANT_TIMES;
     if (gt_config.wants_samples)
         wanted |= GT_WANT_SAMPLES;
+    if (gt_config.wants_roofline)
+        wanted |= GT_WANT_ROOFLINE;
     gt_wanted = wanted;
     reasons = is_first_step_timed ? GT_TIMING_SCHEDULE : 0;
     was_ever_on = is_first_step_timed;

@@ -16,9 +16,9 @@ enum {
     RETRY_PERIOD = 4096,         // records between attempts on a full disk
 };
 
-_Atomic uint64_t gt_epoch = 1;
-pthread_key_t gt_writer_key;
-_Atomic bool gt_writer_has_key;
+GT_HOT_DATA _Atomic uint64_t gt_epoch = 1;
+GT_HOT_DATA pthread_key_t gt_writer_key;
+GT_HOT_DATA _Atomic bool gt_writer_has_key;
 
 static struct gt_writer *writers;
 static size_t writer_count;

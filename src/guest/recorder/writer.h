@@ -2,12 +2,10 @@
 #pragma once
 
 #include "guest/recorder/file.h"
+#include "guest/recorder/hot.h"
 #include "guest/recorder/inferred.h"
 
 #include <pthread.h>
-
-#define GT_COLD __attribute__((cold, noinline))
-#define GT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 struct gt_writer {
     uint64_t epoch;

@@ -52,25 +52,8 @@ learn_shape(uint64_t key, uint32_t kernel, const struct gt_rec_shape *shape, uin
     return id;
 }
 
-static inline uint64_t folded_product(uint64_t a, uint64_t b) {
-    __uint128_t product = (__uint128_t)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-// Every launch waits for this, so the products are independent, and run side by side. The constants
-// keep each factor large, and differ so that no two fields can change places.
-static inline uint64_t key_of(uint32_t kernel, const struct gt_rec_shape *shape, uint32_t stack) {
-    const uint64_t *grid = shape->grid, *block = shape->block;
-    uint64_t first = folded_product((grid[0] << 32 | grid[1]) ^ 0x9e3779b97f4a7c15U,
-                                    (grid[2] << 32 | block[0]) ^ 0xbf58476d1ce4e5b9U);
-    uint64_t second =
-        folded_product((block[1] << 32 | block[2]) ^ 0x94d049bb133111ebU,
-                       (shape->dynamic_shared_bytes << 32 | kernel) ^ 0xd6e8feb86659fd93U);
-    return ((first ^ second) + stack * 0xff51afd7ed558ccdU) | 1;
-}
-
 uint32_t gt_kernel_in_shape(uint32_t kernel, const struct gt_rec_shape *shape, uint32_t stack) {
-    uint64_t key = key_of(kernel, shape, stack);
+    uint64_t key = gt_shape_key(kernel, shape, stack);
     uint32_t id = gt_id_cache_get(&shape_cache, key);
     return id ? id : learn_shape(key, kernel, shape, stack);
 }

@@ -51,7 +51,7 @@ static inline size_t gt_id_cache_slot(uint64_t key, size_t probe) {
 static inline uint32_t gt_id_cache_get(struct gt_id_cache *cache, uint64_t key) {
     for (size_t probe = 0; probe < GT_ID_CACHE_PROBES; probe++) {
         size_t at = gt_id_cache_slot(key, probe);
-        if (cache->slots[at].key != key)
+        if (__builtin_expect(cache->slots[at].key != key, 0))
             continue;
         // A writer clears the key before it changes the id, so a second look proves the pair.
         uint32_t found = cache->slots[at].id;

@@ -11,9 +11,9 @@ void gt_cuda_bound_end(struct gt_cuda_thread *thread, bool is_exact);
 // Call before a launch. `stream` is explicit.
 static inline void gt_cuda_bound_launch(struct gt_cuda_thread *thread, CUstream stream) {
     bool is_wanted = gt_wants_bounds();
-    if (thread->bound_stream && (thread->bound_stream != stream || !is_wanted))
+    if (GT_UNLIKELY(thread->bound_stream && (thread->bound_stream != stream || !is_wanted)))
         gt_cuda_bound_end(thread, false);
-    if (is_wanted && !thread->bound_stream)
+    if (GT_UNLIKELY(is_wanted && !thread->bound_stream))
         gt_cuda_bound_begin(thread, stream);
 }
 
@@ -26,10 +26,10 @@ static inline void gt_cuda_bound_break(CUstream stream) {
 
 // Adds a commit that has succeeded to the thread's run.
 static inline void gt_cuda_bound_commit(struct gt_cuda_thread *thread, struct gt_rec_call *call) {
-    if (!thread->bound_commit_count++) {
+    if (GT_UNLIKELY(!thread->bound_commit_count++)) {
         thread->bound_queue = call->queue;
         call->time_ns = call->time_ns ? call->time_ns : thread->bound_time_ns; // ties the two
-    } else if (call->queue != thread->bound_queue) {
+    } else if (GT_UNLIKELY(call->queue != thread->bound_queue)) {
         thread->bound_stream = NULL; // a default stream's handle is the same in every context
     }
 }

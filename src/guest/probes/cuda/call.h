@@ -2,7 +2,6 @@
 #pragma once
 
 #include "guest/probes/cuda/bounds.h"
-#include "guest/probes/cuda/correlation.h"
 #include "guest/probes/cuda/driver.h"
 #include "guest/probes/cuda/hook.h"
 #include "guest/probes/cuda/node_origins.h"
@@ -19,20 +18,20 @@ gt_cuda_call_begin(struct gt_cuda_thread *thread) {
         gt_cuda_timing_catch_up();
     thread->correlation = 0;
     thread->switch_count = gt_cuda_switch_count;
-    thread->start_ns = gt_wants(GT_WANT_TIMES) ? gt_now_ns() : 0;
+    thread->start_ns = GT_UNLIKELY(gt_wants(GT_WANT_TIMES)) ? gt_now_ns() : 0;
 }
 
 __attribute__((always_inline)) static inline void
 gt_cuda_launch_begin(struct gt_cuda_thread *thread, struct gt_cuda_hook *hook) {
     gt_cuda_call_begin(thread);
-    if (gt_cuda_launches_block)
+    if (GT_UNLIKELY(gt_cuda_launches_block))
         gt_cuda_blocking_launch_begin(thread, hook);
 }
 
 static inline CUresult gt_cuda_launch_end(struct gt_cuda_thread *thread, CUresult result) {
-    if (thread->is_blocked_in_launch)
+    if (GT_UNLIKELY(thread->is_blocked_in_launch))
         gt_cuda_blocking_launch_end(thread);
-    if (result != CUDA_SUCCESS && !thread->bound_commit_count)
+    if (GT_UNLIKELY(result != CUDA_SUCCESS) && !thread->bound_commit_count)
         thread->bound_stream = NULL;
     return result;
 }
@@ -51,35 +50,21 @@ static inline bool gt_cuda_went_into_graph(CUstream stream) {
     return true;
 }
 
-uint64_t gt_cuda_first_work_serial(void);
+GT_COLD uint64_t gt_cuda_first_work_serial(void);
+struct gt_rec_call gt_cuda_timed_call_end(struct gt_cuda_thread *thread, enum gt_call_kind kind);
 
 // Describes a call that has just succeeded, and makes its work the thread's latest.
-__attribute__((always_inline)) static inline struct gt_rec_call
+__attribute__((always_inline)) static inline void
 gt_cuda_call_end(struct gt_cuda_thread *thread, struct gt_cuda_hook *hook, CUstream stream,
-                 enum gt_call_kind kind) {
-    struct gt_rec_call call = {.time_ns = thread->start_ns, .kind = kind};
-    if (call.time_ns) {
-        // The time of a launch that blocks is its wait's.
-        call.duration_ns = thread->is_blocked_in_launch ? 0 : gt_now_ns() - call.time_ns;
-        call.stack = gt_launch_stack();
-        call.correlation_id = gt_cuda_correlation_id(thread->correlation);
-        if (kind == GT_CALL_COMMIT && call.correlation_id) { // a copy may take several calls
-            if (call.correlation_id == thread->last_correlation_id)
-                gt_cuda_correlation_froze(call.correlation_id);
-            thread->last_correlation_id = call.correlation_id;
-        }
-        if (gt_cuda_correlation_is_frozen(call.correlation_id))
-            call.correlation_id = 0;
-        // Where another thread turned CUPTI on or off during the call, a span may or may not come.
-        bool expects_span = call.correlation_id && thread->switch_count == gt_cuda_switch_count;
-        call.flags = GT_CALL_HOST_TIMED | (expects_span ? GT_CALL_GPU_TIMED : 0);
-    }
-    call.name = gt_cuda_hook_name(hook);
-    call.queue = thread->work_queue = gt_cuda_queue_of_stream(stream);
+                 enum gt_call_kind kind, struct gt_rec_call *call) {
+    *call = (struct gt_rec_call){.kind = kind};
+    if (GT_UNLIKELY(thread->start_ns))
+        *call = gt_cuda_timed_call_end(thread, kind);
+    call->name = gt_cuda_hook_name(hook);
+    call->queue = thread->work_queue = gt_cuda_queue_of_stream(stream);
     if (thread->bound_stream && kind == GT_CALL_COMMIT)
-        gt_cuda_bound_commit(thread, &call);
+        gt_cuda_bound_commit(thread, call);
     thread->work_serial =
         thread->work_serial ? thread->work_serial + 1 : gt_cuda_first_work_serial();
     thread->work_was_awaited = false;
-    return call;
 }

@@ -17,8 +17,9 @@
 enum { LIBRARY_LIMIT = 8 };
 
 struct gt_cuda_functions gt_cuda;
-bool gt_cuda_gives_names, gt_cuda_launches_block;
-_Thread_local struct gt_cuda_thread gt_cuda_thread;
+bool gt_cuda_gives_names;
+GT_HOT_DATA bool gt_cuda_launches_block;
+_Alignas(GT_CACHE_LINE_BYTES) GT_HOT_THREAD_LOCAL struct gt_cuda_thread gt_cuda_thread;
 
 static struct gt_loaded driver;
 static _Atomic bool is_hooked, has_started, was_initialised, was_checked;

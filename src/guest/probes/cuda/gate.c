@@ -11,7 +11,7 @@ enum { PAUSE_US = 100 };
 
 // Both are sequentially consistent: either a thread that enters sees the gate closed, or the one
 // that closed it sees the count.
-_Atomic unsigned gt_cuda_gate;
+GT_HOT_DATA _Atomic unsigned gt_cuda_gate;
 static _Atomic unsigned call_count;
 
 void gt_cuda_gate_enter(void) {

@@ -252,7 +252,8 @@ static CUresult replayed(CUresult result, struct gt_cuda_thread *thread, struct 
     CUstream stream = gt_cuda_hook_stream(hook, given);
     if (result != CUDA_SUCCESS || gt_cuda_went_into_graph(stream))
         return result;
-    struct gt_rec_call call = gt_cuda_call_end(thread, hook, stream, GT_CALL_COMMIT);
+    struct gt_rec_call call;
+    gt_cuda_call_end(thread, hook, stream, GT_CALL_COMMIT, &call);
     call.flags |= GT_CALL_GRAPH;
     if (thread->bound_stream && thread->bound_commit_count == 1)
         gt_cuda_bound_end(thread, true);

@@ -29,23 +29,25 @@ struct gt_cuda_thread {
     // Above zero inside a wrapper, or while the probe calls CUPTI: driver calls made then are not
     // the program's.
     unsigned depth;
-    uint32_t correlation;         // CUPTI's correlation id for the call in progress, or 0
-    uint64_t start_ns;            // of the call in progress, or 0 where it is not timed
-    uint64_t last_correlation_id; // that of its latest timed launch
-    uint64_t work_serial;         // names the thread's latest work; unique in the process
-    uint32_t work_queue;          // the queue of that work
-    unsigned switch_count;        // gt_cuda_switch_count as the call in progress began
+    uint32_t correlation;  // CUPTI's correlation id for the call in progress, or 0
+    uint64_t start_ns;     // of the call in progress, or 0 where it is not timed
+    uint64_t work_serial;  // names the thread's latest work; unique in the process
+    uint32_t work_queue;   // the queue of that work
+    unsigned switch_count; // gt_cuda_switch_count as the call in progress began
     bool work_was_awaited;
-    bool is_blocked_in_launch;                  // under CUDA_LAUNCH_BLOCKING
-    bool is_in_gate;                            // gate.h has counted the call in progress
-    CUstream bound_stream;                      // that of its open run (bounds.h), or NULL
-    uint64_t bound_time_ns, bound_commit_count; // of that run
-    uint32_t bound_queue;                       // of its first commit
-    struct gt_cuda_matmul matmul;               // its `part` is that of the latest launch
-    uint64_t range_start_ns; // of the call in progress, where it allocates or loads
+    bool is_blocked_in_launch; // under CUDA_LAUNCH_BLOCKING
+    bool is_in_gate;           // gate.h has counted the call in progress
+    uint32_t bound_queue;      // of the first commit in its open run (bounds.h)
+    CUstream bound_stream;     // that run's, or NULL
+    uint64_t bound_commit_count;
+    struct gt_cuda_matmul matmul; // its `part` is that of the latest launch
+    // Most launches need only the fields above, which fill one cache line.
+    uint64_t bound_time_ns;
+    uint64_t last_correlation_id; // that of its latest timed launch
+    uint64_t range_start_ns;      // of the call in progress, where it allocates or loads
 };
 
-extern _Thread_local struct gt_cuda_thread gt_cuda_thread;
+extern GT_HOT_THREAD_LOCAL struct gt_cuda_thread gt_cuda_thread;
 
 // The empty statement keeps the compiler from looking the address up again at each use, which in a
 // shared library is a call.
@@ -66,7 +68,7 @@ static inline CUresult gt_cuda_hook_leave(const struct gt_cuda_thread *thread,
                                           const struct gt_cuda_hook *hook, CUresult result) {
     if (thread->is_in_gate)
         gt_cuda_gate_leave();
-    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY)
+    if (GT_UNLIKELY(result != CUDA_SUCCESS) && result != CUDA_ERROR_NOT_READY)
         gt_cuda_call_failed(hook, result);
     return result;
 }
@@ -74,7 +76,8 @@ static inline CUresult gt_cuda_hook_leave(const struct gt_cuda_thread *thread,
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists
 
 // `arguments` passes `parameters` on. `handling` is an expression for the result, in which `hook`
-// is this hook and `real` the driver's function.
+// is this hook and `real` the driver's function. `thread` comes first, so that the check of the
+// stack shares its lookup.
 #define GT_CUDA_HOOK_NAMED(symbol, text, per_thread, parameters, arguments, handling)              \
     static CUresult wrap##symbol parameters;                                                       \
     static struct gt_cuda_hook hook##symbol = {                                                    \
@@ -83,13 +86,14 @@ static inline CUresult gt_cuda_hook_leave(const struct gt_cuda_thread *thread,
                    section("gt_cuda_hooks"))) static struct gt_redirect *const entry##symbol =     \
         &hook##symbol.redirect;                                                                    \
     static CUresult wrap##symbol parameters {                                                      \
+        struct gt_cuda_thread *thread = gt_cuda_this_thread();                                     \
         GT_ENSURE_STACK(wrap##symbol, arguments);                                                  \
         struct gt_cuda_hook *hook = &hook##symbol;                                                 \
         CUresult(*real) parameters = (CUresult(*) parameters)hook->redirect.real;                  \
-        struct gt_cuda_thread *thread = gt_cuda_this_thread();                                     \
-        CUresult result = thread->depth++ ? real arguments                                         \
-                                          : (gt_cuda_hook_enter(),                                 \
-                                             gt_cuda_hook_leave(thread, hook, (handling)));        \
+        CUresult result =                                                                          \
+            GT_UNLIKELY(thread->depth++)                                                           \
+                ? real arguments                                                                   \
+                : (gt_cuda_hook_enter(), gt_cuda_hook_leave(thread, hook, (handling)));            \
         thread->depth--;                                                                           \
         return result;                                                                             \
     }
@@ -115,7 +119,7 @@ uint32_t gt_cuda_hook_define_name(struct gt_cuda_hook *hook);
 // The string id of the entry point's name, without its version.
 static inline uint32_t gt_cuda_hook_name(struct gt_cuda_hook *hook) {
     uint32_t name = atomic_load_explicit(&hook->name, memory_order_relaxed);
-    return name ? name : gt_cuda_hook_define_name(hook);
+    return GT_UNLIKELY(!name) ? gt_cuda_hook_define_name(hook) : name;
 }
 
 static inline CUresult gt_cuda_range_end(const struct gt_cuda_thread *thread,

@@ -27,6 +27,7 @@ struct description {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_handle_table by_description, by_record, names_by_handle;
 static struct gt_id_cache handle_cache;
+static struct gt_id_cache launch_cache; // by handle and shape, so that a launch looks in one table
 
 static void define_fact(uint32_t kernel, enum gt_fact fact, int64_t value) {
     struct gt_rec_kernel_fact record = {kernel, fact, (uint64_t)value, 0};
@@ -130,6 +131,22 @@ uint32_t gt_cuda_kernel_of_handle(void *handle) {
     return id ? id : learn_handle(handle);
 }
 
+GT_COLD static uint32_t learn_launch(uint64_t key, void *handle, const CUlaunchConfig *config) {
+    uint32_t id = gt_kernel_in_shape(gt_cuda_kernel_of_handle(handle), GT_CUDA_SHAPE_OF(config), 0);
+    if (!id || !handle)
+        return id;
+    pthread_mutex_lock(&lock);
+    gt_id_cache_put(&launch_cache, key, id);
+    pthread_mutex_unlock(&lock);
+    return id;
+}
+
+GT_HOT uint32_t gt_cuda_kernel_of_launch(void *handle, const CUlaunchConfig *config) {
+    uint64_t key = gt_shape_key(0, GT_CUDA_SHAPE_OF(config), (uintptr_t)handle);
+    uint32_t id = gt_id_cache_get(&launch_cache, key);
+    return id ? id : learn_launch(key, handle, config);
+}
+
 struct gt_rec_work gt_cuda_work_of(void *handle, const struct gt_rec_shape *shape, uint32_t stack) {
     uint32_t kernel = gt_cuda_kernel_of_handle(handle);
     uint32_t shaped = gt_kernel_in_shape(kernel, shape, stack);
@@ -168,6 +185,7 @@ uint32_t gt_cuda_kernel_of_record(const char *name, CUdevice device, int registe
 static CUresult forget_handles(CUresult result) {
     pthread_mutex_lock(&lock);
     gt_id_cache_clear(&handle_cache);
+    gt_id_cache_clear(&launch_cache);
     pthread_mutex_unlock(&lock);
     return result;
 }

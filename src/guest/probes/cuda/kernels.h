@@ -18,6 +18,9 @@
 // `handle` is a CUfunction or a CUkernel that the driver has just accepted, and so has loaded.
 uint32_t gt_cuda_kernel_of_handle(void *handle);
 
+// The id of that kernel in the launch's shape, or 0 (shapes.h).
+uint32_t gt_cuda_kernel_of_launch(void *handle, const CUlaunchConfig *config);
+
 // The record of a launch, which spells its shape out only where that has no id.
 struct gt_rec_work gt_cuda_work_of(void *handle, const struct gt_rec_shape *shape, uint32_t stack);
 void gt_cuda_emit_work(const struct gt_rec_work *work);

@@ -1,42 +1,67 @@
 // Kernel launches.
-#include "guest/probes/common/shapes.h"
 #include "guest/probes/cuda/call.h"
+#include "guest/probes/cuda/correlation.h"
 #include "guest/probes/cuda/kernels.h"
 #include "guest/probes/cuda/pm_windows.h"
-#include "guest/recorder/config.h"
 
 uint64_t gt_cuda_first_work_serial(void) {
     static _Atomic uint64_t thread_count;
     return ++thread_count << 40;
 }
 
-__attribute__((cold)) static void record_in_full(const struct gt_rec_call *call, uint32_t kernel,
-                                                 const struct gt_rec_shape *shape,
-                                                 struct gt_cuda_matmul matmul) {
-    gt_record_call(call, 1);
-    gt_cuda_emit_work(&(struct gt_rec_work){
-        .subject = kernel, .shape = *shape, .matmul = matmul.id, .matmul_part = matmul.part});
+__attribute__((noinline)) struct gt_rec_call gt_cuda_timed_call_end(struct gt_cuda_thread *thread,
+                                                                    enum gt_call_kind kind) {
+    struct gt_rec_call call = {.time_ns = thread->start_ns, .kind = kind};
+    // The time of a launch that blocks is its wait's.
+    call.duration_ns = thread->is_blocked_in_launch ? 0 : gt_now_ns() - call.time_ns;
+    call.stack = gt_launch_stack();
+    call.correlation_id = gt_cuda_correlation_id(thread->correlation);
+    if (kind == GT_CALL_COMMIT && call.correlation_id) { // a copy may take several calls
+        if (call.correlation_id == thread->last_correlation_id)
+            gt_cuda_correlation_froze(call.correlation_id);
+        thread->last_correlation_id = call.correlation_id;
+    }
+    if (gt_cuda_correlation_is_frozen(call.correlation_id))
+        call.correlation_id = 0;
+    // Where another thread turned CUPTI on or off during the call, a span may or may not come.
+    bool expects_span = call.correlation_id && thread->switch_count == gt_cuda_switch_count;
+    call.flags = GT_CALL_HOST_TIMED | (expects_span ? GT_CALL_GPU_TIMED : 0);
+    return call;
 }
 
-static CUresult launched(CUresult result, struct gt_cuda_thread *thread, struct gt_cuda_hook *hook,
-                         CUfunction function, const CUlaunchConfig *config) {
-    if (result != CUDA_SUCCESS)
+// For a launch that takes more than its shaped kernel's id, or that has none.
+__attribute__((noinline)) static void record_in_full(const struct gt_rec_call *call,
+                                                     CUfunction function,
+                                                     const CUlaunchConfig *config,
+                                                     struct gt_cuda_matmul matmul) {
+    uint32_t kernel = gt_cuda_kernel_of_handle(function);
+    gt_record_call(call, 1);
+    gt_cuda_emit_work(&(struct gt_rec_work){.subject = kernel,
+                                            .shape = *GT_CUDA_SHAPE_OF(config),
+                                            .matmul = matmul.id,
+                                            .matmul_part = matmul.part});
+}
+
+GT_HOT static CUresult launched(CUresult result, struct gt_cuda_thread *thread,
+                                struct gt_cuda_hook *hook, CUfunction function,
+                                const CUlaunchConfig *config) {
+    if (GT_UNLIKELY(result != CUDA_SUCCESS))
         return result;
     CUstream stream = gt_cuda_hook_stream(hook, config->hStream);
-    if (thread->matmul.id)
+    if (GT_UNLIKELY(thread->matmul.id))
         thread->matmul.part++;
     if (gt_cuda_went_into_graph(stream))
         return result;
-    struct gt_rec_call call = gt_cuda_call_end(thread, hook, stream, GT_CALL_COMMIT);
-    const struct gt_rec_shape *shape = GT_CUDA_SHAPE_OF(config);
-    uint32_t kernel = gt_cuda_kernel_of_handle(function);
-    uint32_t shaped = gt_kernel_in_shape(kernel, shape, 0);
-    if (shaped && !thread->matmul.id)
-        gt_record_launch(&call, shaped);
+    struct gt_rec_call call;
+    gt_cuda_call_end(thread, hook, stream, GT_CALL_COMMIT, &call);
+    uint32_t shaped = gt_cuda_kernel_of_launch(function, config);
+    if (GT_UNLIKELY(!shaped || thread->matmul.id))
+        record_in_full(&call, function, config, thread->matmul);
     else
-        record_in_full(&call, kernel, shape, thread->matmul);
-    if (gt_config.wants_roofline)
-        gt_cuda_pm_kernel_launched(&call, stream, kernel, shape);
+        gt_record_launch(&call, shaped);
+    if (GT_UNLIKELY(gt_wants(GT_WANT_ROOFLINE)))
+        gt_cuda_pm_kernel_launched(&call, stream, gt_cuda_kernel_of_handle(function),
+                                   GT_CUDA_SHAPE_OF(config));
     return result;
 }
 
@@ -86,7 +111,8 @@ static CUresult launched_on_devices(CUresult result, struct gt_cuda_thread *thre
     if (result != CUDA_SUCCESS || !count)
         return result;
     thread->bound_stream = NULL; // one stream's events do not bound the others
-    struct gt_rec_call call = gt_cuda_call_end(thread, hook, launches->hStream, GT_CALL_COMMIT);
+    struct gt_rec_call call;
+    gt_cuda_call_end(thread, hook, launches->hStream, GT_CALL_COMMIT, &call);
     gt_record_call(&call, count);
     for (unsigned i = 0; i < count; i++) {
         struct gt_rec_work work =

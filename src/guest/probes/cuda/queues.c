@@ -14,7 +14,8 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_handle_table devices, queues;
 static struct gt_id_cache stream_cache;
-static _Atomic int device_count, open_capture_count;
+GT_HOT_DATA static _Atomic int device_count;
+GT_HOT_DATA _Atomic int gt_cuda_open_capture_count;
 static _Atomic bool has_blocking_stream;
 
 // The streams that have been used and still exist, each with its device. The lock is held while
@@ -75,7 +76,7 @@ uint32_t gt_cuda_queue_of_number(CUdevice device, uint32_t stream_number) {
 }
 
 // The default streams' handles mean another stream in each context, and one of them in each thread.
-static uint64_t key_of(CUstream stream) {
+static inline uint64_t key_of(CUstream stream) {
     if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
         return (uintptr_t)stream;
     CUcontext context = NULL;
@@ -98,7 +99,7 @@ bool gt_cuda_joins_other_streams(CUstream stream) {
     return stream == CU_STREAM_LEGACY && has_blocking_stream;
 }
 
-__attribute__((cold)) static uint32_t learn_stream(CUstream stream) {
+GT_COLD static uint32_t learn_stream(CUstream stream) {
     int count = 0;
     gt_cuda.device_count(&count);
     device_count = count;
@@ -130,7 +131,7 @@ __attribute__((cold)) static uint32_t learn_stream(CUstream stream) {
     return id;
 }
 
-uint32_t gt_cuda_queue_of_stream(CUstream stream) {
+GT_HOT uint32_t gt_cuda_queue_of_stream(CUstream stream) {
     uint32_t id = gt_id_cache_get(&stream_cache, key_of(stream));
     return id ? id : learn_stream(stream);
 }
@@ -145,7 +146,7 @@ bool gt_cuda_device_is_busy(void) {
     bool is_busy = false;
     gt_cuda.current_device(&device);
     pthread_mutex_lock(&streams_lock);
-    for (size_t i = 0; i < streams.capacity && !is_busy && !open_capture_count; i++) {
+    for (size_t i = 0; i < streams.capacity && !is_busy && !gt_cuda_open_capture_count; i++) {
         CUstream stream = (CUstream)streams.entries[i].key;
         bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
         is_busy = stream && (is_default || streams.entries[i].id == (uint32_t)device) &&
@@ -180,23 +181,16 @@ static void forget_stream(CUstream stream) {
 GT_CUDA_HOOK(cuStreamDestroy, (CUstream stream), (stream), (forget_stream(stream), real(stream)))
 GT_CUDA_HOOK(cuStreamDestroy_v2, (CUstream stream), (stream), (forget_stream(stream), real(stream)))
 
-bool gt_cuda_has_open_capture(void) {
-    return atomic_load_explicit(&open_capture_count, memory_order_relaxed) > 0;
-}
-
-// Streams join a capture through events, so only the driver knows which are in it. The count spares
-// every launch that question while no capture is open.
-bool gt_cuda_is_capturing(CUstream stream) {
+bool gt_cuda_ask_if_capturing(CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (gt_cuda_has_open_capture())
-        gt_cuda.stream_is_capturing(stream, &status);
+    gt_cuda.stream_is_capturing(stream, &status);
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 static void change_open_captures(int change) {
     pthread_mutex_lock(&streams_lock);
-    if (open_capture_count + change >= 0) // the probe may have missed a beginning
-        open_capture_count += change;
+    if (gt_cuda_open_capture_count + change >= 0) // the probe may have missed a beginning
+        gt_cuda_open_capture_count += change;
     pthread_mutex_unlock(&streams_lock);
 }
 

@@ -37,8 +37,9 @@ enum {
 
 static _Atomic enum { UNSTARTED, RUNNING, DETACHED, STOPPED, ABANDONED } state;
 
-_Atomic unsigned gt_cuda_switch_count;
-_Atomic bool gt_cuda_records_are_on, gt_cuda_timing_is_due;
+GT_HOT_DATA _Atomic unsigned gt_cuda_switch_count;
+GT_HOT_DATA _Atomic bool gt_cuda_timing_is_due;
+_Atomic bool gt_cuda_records_are_on;
 
 // Orders starting, switching, collecting and stopping. CUPTI's callbacks never take it.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -110,7 +110,8 @@ static CUresult end(CUresult result, struct gt_cuda_thread *thread, struct gt_cu
     if (!pending.runs)
         return gt_cuda_launch_end(thread, result);
     if (result == CUDA_SUCCESS) {
-        struct gt_rec_call call = gt_cuda_call_end(thread, hook, pending.stream, GT_CALL_TRANSFER);
+        struct gt_rec_call call;
+        gt_cuda_call_end(thread, hook, pending.stream, GT_CALL_TRANSFER, &call);
         if (transfer->blocks && call.time_ns && pending.wait.time_ns >= call.time_ns)
             call.duration_ns = pending.wait.time_ns - call.time_ns; // the rest is the wait's
         struct gt_rec_work work = {.subject = gt_cuda_transfer_name(transfer->what),
