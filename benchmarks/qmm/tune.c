@@ -43,10 +43,11 @@ static int add_wgmma_plans(struct tuner *tuner) {
     uint32_t count = gt_qmm_list_plans(&tuner->chip, &tuner->problem, plans);
     int status = 0;
     for (const struct gt_qmm_plan *plan = plans; !status && plan < plans + count; plan++) {
-        char *name = gt_format("%s, %u x %u blocks, %u teams%s, estimate %.1f us",
-                               plan->tiling->names[1], plan->blocks, plan->splits,
-                               1U << plan->team_shift, plan->leaves_room ? ", leaves room" : "",
-                               gt_qmm_estimate_ns(&tuner->chip, &tuner->problem, plan) / 1000);
+        char *name =
+            gt_format("%s, %u x %u blocks%s, %u teams%s, estimate %.1f us", plan->tiling->names[1],
+                      plan->blocks, plan->splits, plan->has_pairs ? " in pairs" : "",
+                      1U << plan->team_shift, plan->leaves_room ? ", leaves room" : "",
+                      gt_qmm_estimate_ns(&tuner->chip, &tuner->problem, plan) / 1000);
         status = add_plan(tuner, name, plan);
     }
     return status;

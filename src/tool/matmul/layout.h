@@ -32,7 +32,8 @@ enum {
     GT_QMM_X_PITCH_BYTES = 272,  // mma: a row of x in shared memory, padded against bank conflicts
     GT_QMM_SWIZZLE_BYTES = 1024, // wgmma: the period of x's pattern in shared memory
     GT_QMM_MAX_STAGES = 16,      // wgmma
-    GT_QMM_TALL_TILE = 96, // wgmma: from these rows on, stages are shallow and y has an outbox
+    GT_QMM_TALL_TILE = 96,    // wgmma: from these rows on, stages are shallow and y has an outbox
+    GT_QMM_PAIRED_TILE = 128, // wgmma: the rows of the tile that a pair of blocks can halve
 };
 
 // wgmma: one warp copies and one prefetches. Large tiles bring a whole warpgroup for that, which
@@ -59,11 +60,12 @@ struct gt_qmm_arguments {
     uint32_t stages;
     uint32_t depth_shift;                 // a stage is 1 << depth_shift column blocks deep
     uint32_t block_panels, longer_blocks; // each block's panels; the first blocks take one more
-    uint32_t rounds;                      // passes over x in which a block takes them
-    uint32_t team_shift;                  // 1 << team_shift warpgroups take turns at one panel
-    uint32_t splits;                      // blocks in a cluster, which share the columns
-    uint32_t split_blocks;                // column blocks for each of them
-    uint32_t has_outbox;                  // whether y goes out through the copy engine
+    uint32_t has_pairs;    // whether an odd block starts at the last panel of the one before
+    uint32_t rounds;       // passes over x in which a block takes them
+    uint32_t team_shift;   // 1 << team_shift warpgroups take turns at one panel
+    uint32_t splits;       // blocks in a cluster, which share the columns
+    uint32_t split_blocks; // column blocks for each of them
+    uint32_t has_outbox;   // whether y goes out through the copy engine
 };
 
 GT_QMM_SHARED uint32_t gt_qmm_ceil_div(uint32_t value, uint32_t divisor) {

@@ -44,9 +44,11 @@ static uint32_t lay_out_mma(const struct gt_qmm_tiling *tiling,
 static uint32_t lay_out_wgmma(const struct gt_qmm_plan *plan, struct gt_qmm_arguments *arguments) {
     const struct gt_qmm_tiling *tiling = plan->tiling;
     const struct gt_qmm_matrix *matrix = &arguments->matrix;
-    uint32_t most_panels = gt_qmm_ceil_div(matrix->panels, plan->blocks);
-    arguments->block_panels = matrix->panels / plan->blocks;
-    arguments->longer_blocks = matrix->panels % plan->blocks;
+    uint32_t dealt = gt_qmm_dealt_panels(plan, matrix);
+    uint32_t most_panels = gt_qmm_ceil_div(dealt, plan->blocks);
+    arguments->block_panels = dealt / plan->blocks;
+    arguments->longer_blocks = dealt % plan->blocks;
+    arguments->has_pairs = plan->has_pairs;
     arguments->rounds =
         gt_qmm_ceil_div(most_panels, tiling->tile_strips / GT_QMM_PANEL_STRIPS >> plan->team_shift);
     arguments->team_shift = plan->team_shift;

@@ -33,8 +33,15 @@ struct gt_qmm_plan {
     uint32_t handover_block;
     uint32_t blocks; // that share the panels
     uint32_t splits, team_shift, stages, depth_shift;
+    bool has_pairs;
     bool leaves_room; // for the next kernel's blocks, beside its own
 };
+
+// The panels that a plan deals out to its blocks. One that a pair halves counts for each.
+static inline uint32_t gt_qmm_dealt_panels(const struct gt_qmm_plan *plan,
+                                           const struct gt_qmm_matrix *matrix) {
+    return matrix->panels + (plan->has_pairs ? plan->blocks / 2 : 0);
+}
 
 struct gt_qmm_plan gt_qmm_choose(const struct gt_qmm_chip *chip, const struct gt_qmm_matrix *matrix,
                                  uint32_t m);

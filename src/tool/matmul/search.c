@@ -40,7 +40,7 @@ static struct load load_of(const struct gt_qmm_chip *chip, const struct gt_qmm_a
     usable = GT_MAX(usable / plan->splits, 1);
     struct load load = {
         .blocks = (clusters + usable - 1) / usable,
-        .panels = gt_qmm_ceil_div(problem->matrix.panels, plan->blocks),
+        .panels = gt_qmm_ceil_div(gt_qmm_dealt_panels(plan, &problem->matrix), plan->blocks),
         .column_blocks = gt_qmm_ceil_div(problem->matrix.column_blocks, plan->splits),
     };
     load.resident = GT_MIN(load.blocks, plan->tiling->most_resident);
@@ -115,6 +115,15 @@ static void try_blocks(struct search *search, struct gt_qmm_plan shape, uint32_t
     }
 }
 
+// Only where that takes half a panel from the busiest block.
+static void try_pairs(struct search *search, struct gt_qmm_plan shape, uint32_t blocks) {
+    uint32_t panels = search->problem.matrix.panels;
+    shape.has_pairs = true;
+    if (shape.tiling->tile_m == GT_QMM_PAIRED_TILE && shape.splits == 1 && blocks > 0 &&
+        gt_qmm_ceil_div(panels + blocks / 2, blocks) == gt_qmm_ceil_div(panels, blocks))
+        try_blocks(search, shape, blocks);
+}
+
 // A single round in each block, or the panels spread over whole waves of blocks.
 static void try_shape(struct search *search, struct gt_qmm_plan shape) {
     uint32_t panels = search->problem.matrix.panels;
@@ -129,6 +138,7 @@ static void try_shape(struct search *search, struct gt_qmm_plan shape) {
         uint32_t blocks = GT_MIN((waves + more) * multiprocessors / tiles, panels);
         if (blocks != one_round)
             try_blocks(search, shape, blocks);
+        try_pairs(search, shape, blocks - blocks % 2);
     }
 }
 
@@ -184,7 +194,8 @@ double gt_qmm_estimate_ns(const struct gt_qmm_chip *chip, const struct gt_qmm_ar
     const double refill_ns = 690 / (GT_MAX(free_stages, 1) * depth);
     const double memory_ns = GT_QMM_PANEL_STRIPS * matrix->block_bytes / 4840.0;
     const double limits_ns[] = {
-        tensor_ns * (double)load.blocks * load.panels * load.column_blocks,
+        tensor_ns * (double)load.blocks * (load.panels - 0.4 * plan->has_pairs) *
+            load.column_blocks,
         warpgroup_ns * team_blocks,
         refill_ns * team_blocks,
         memory_ns * matrix->panels * matrix->column_blocks,

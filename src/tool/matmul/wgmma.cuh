@@ -4,8 +4,10 @@
 //
 // The blocks of one tile of x share the panels evenly, and each takes its own in rounds of at most
 // a panel for each warpgroup. A round with fewer is shorter, since the warpgroups share the tensor
-// cores, so no last wave is left half empty. One thread keeps a ring of stages full through the
-// copy engine; a stage is some column blocks of x, and then of each of the round's panels.
+// cores, so no last wave is left half empty. Where even that leaves too much idle, blocks go in
+// pairs, which both take the panel between them, each for half of the tile's rows. One thread keeps
+// a ring of stages full through the copy engine; a stage is some column blocks of x, and then of
+// each of the round's panels.
 //
 // Where there are too few panels to fill the chip, a cluster's blocks and their teams of warpgroups
 // split the columns of a single round, and send their sums straight to each other's shared memory.
@@ -37,9 +39,21 @@ template <int TILE_M> struct block_share {
     const uint32_t panel_bytes = GT_QMM_PANEL_STRIPS * matrix.block_bytes;
 
     uint32_t rounds_left = arguments.rounds; // with this one
-    uint32_t first_panel =
-        blockIdx.x * arguments.block_panels + min(blockIdx.x, arguments.longer_blocks);
+    uint32_t first_panel = first_panel_of(blockIdx.x);
     uint32_t panels = round_panels();
+
+    __device__ __forceinline__ bool has_pairs() const {
+        return TILE_M == GT_QMM_PAIRED_TILE && arguments.has_pairs;
+    }
+
+    __device__ __forceinline__ uint32_t first_panel_of(uint32_t block) const {
+        return block * arguments.block_panels + min(block, arguments.longer_blocks) -
+               (has_pairs() ? (block + 1) / 2 : 0);
+    }
+
+    __device__ __forceinline__ bool is_halved(uint32_t panel) const {
+        return has_pairs() && first_panel + panel == first_panel_of(blockIdx.x | 1);
+    }
 
     __device__ __forceinline__ uint32_t round_panels() const {
         const uint32_t all = arguments.block_panels + (blockIdx.x < arguments.longer_blocks);
@@ -152,7 +166,8 @@ template <class T, int TILE_M, int WARPGROUPS> struct consumer : block_share<TIL
     }
 
     // Starts 64 columns.
-    DEVICE void multiply(tile_sums &sums, uint32_t (&weights)[4][4], const packed_half &packed,
+    template <int COUNT>
+    DEVICE void multiply(float (&sums)[COUNT], uint32_t (&weights)[4][4], const packed_half &packed,
                          uint64_t x) {
 #pragma unroll
         for (int step = 0; step < 4; step++) {
@@ -168,7 +183,8 @@ template <class T, int TILE_M, int WARPGROUPS> struct consumer : block_share<TIL
 
     // Each thread frees a stage for itself, since racecheck accepts no other for those that read
     // it.
-    __device__ __forceinline__ void accumulate(tile_sums &sums) {
+    template <int COUNT>
+    __device__ __forceinline__ void accumulate(float (&sums)[COUNT], uint32_t first_row) {
         uint32_t weights[SETS][4][4];
         uint32_t last_slot = 0;
         uint32_t has_last = 0;
@@ -176,7 +192,7 @@ template <class T, int TILE_M, int WARPGROUPS> struct consumer : block_share<TIL
 #pragma unroll 1
         for (uint32_t iteration = team; iteration < iterations; iteration += teams) {
             const uint8_t *stage = share::stage(slot);
-            uint64_t x = swizzled_operand(shared_address(stage) & 0x3ffff);
+            uint64_t x = swizzled_operand(shared_address(stage) + first_row * 128 & 0x3ffff);
             barrier_wait(&signals.full[slot], parity);
             uint32_t count = share::depth;
 #pragma unroll 1
@@ -252,27 +268,29 @@ template <class T, int TILE_M, int WARPGROUPS> struct consumer : block_share<TIL
     }
 
     // The lane's two neighbours in row `index` / 2 * 8 + `index` % 2 of its rows.
-    DEVICE uint32_t result_pair(const tile_sums &sums, int index) {
+    DEVICE uint32_t result_pair(const float *sums, int index) {
         const float *first = sums + index / 2 * 4 + index % 2;
         return round_pair<T>(first[0] * T::GAIN, first[2] * T::GAIN);
     }
 
-    __device__ __forceinline__ void store_directly(const tile_sums &sums) const {
+    template <int COUNT>
+    __device__ __forceinline__ void store_directly(const float (&sums)[COUNT],
+                                                   uint32_t first_row) const {
         const uint32_t n =
             (share::first_panel * GT_QMM_PANEL_STRIPS + strip) * GT_QMM_STRIP_ROWS + lane / 4 * 2;
-        const uint32_t m = first_m + lane % 4 * 2, width = matrix.n;
+        const uint32_t m = first_m + first_row + lane % 4 * 2, width = matrix.n;
         const int rows = n < width ? int(arguments.m - m) : 0;
         uint16_t *const first = arguments.y + size_t(m) * width + n;
         if (width % 2 == 0 && reinterpret_cast<uintptr_t>(arguments.y) % 4 == 0) {
 #pragma unroll
-            for (int i = 0; i < FRAGMENTS * 2; i++)
+            for (int i = 0; i < COUNT / 2; i++)
                 if (const int row = i / 2 * 8 + i % 2; row < rows)
                     *reinterpret_cast<uint32_t *>(first + size_t(row) * width) =
                         result_pair(sums, i);
             return;
         }
 #pragma unroll
-        for (int i = 0; i < FRAGMENTS * 2; i++)
+        for (int i = 0; i < COUNT / 2; i++)
             if (const int row = i / 2 * 8 + i % 2; row < rows) {
                 first[size_t(row) * width] = uint16_t(result_pair(sums, i));
                 if (n + 1 < width)
@@ -300,13 +318,26 @@ template <class T, int TILE_M, int WARPGROUPS> struct consumer : block_share<TIL
             store_tile(&y_map, (share::first_panel + panel) * GT_QMM_PANEL_ROWS, first_m, outbox);
     }
 
+    __device__ __forceinline__ void take_half() {
+        if constexpr (TILE_M == GT_QMM_PAIRED_TILE) {
+            const uint32_t first_row = blockIdx.x % 2 * (TILE_M / 2);
+            float sums[FRAGMENTS * 2] = {};
+            accumulate(sums, first_row);
+            store_directly(sums, first_row);
+        }
+    }
+
     __device__ __forceinline__ void run() {
         const bool has_outbox = TILE_M >= GT_QMM_TALL_TILE && arguments.has_outbox;
         do {
-            tile_sums sums = {};
             const bool has_panel = panel < share::panels;
+            if (has_panel && share::is_halved(panel)) {
+                take_half();
+                continue;
+            }
+            tile_sums sums = {};
             if (has_panel)
-                accumulate(sums);
+                accumulate(sums, 0);
             else
                 sit_out();
             if (arguments.splits > 1)
@@ -316,7 +347,7 @@ template <class T, int TILE_M, int WARPGROUPS> struct consumer : block_share<TIL
             if (has_outbox)
                 store_by_outbox(sums);
             else
-                store_directly(sums);
+                store_directly(sums, 0);
         } while (share::next_round());
         if (has_outbox)
             wait_for_stored_tiles();

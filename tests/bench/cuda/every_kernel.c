@@ -22,13 +22,13 @@ static const struct gt_qmm_shape shapes[] = {
 static int add_plan(struct gt_job *job, struct gt_tuned_operands *operands, struct gt_qmm_plan plan,
                     struct gt_error *error) {
     char name[128];
-    snprintf(name, sizeof name, "%s, %u splits, %u teams",
+    snprintf(name, sizeof name, "%s, %u splits, %u teams%s",
              plan.tiling->names[operands->problem->type == GT_BF16], plan.splits,
-             1U << plan.team_shift);
+             1U << plan.team_shift, plan.has_pairs ? ", a pair" : "");
     return gt_tuned_add(job, name, operands, &plan, 0, error);
 }
 
-// One block that takes every panel in rounds; then clusters, one of them with teams.
+// One block, or a pair, that takes every panel in rounds; then clusters, one of them with teams.
 static int add_wgmma_plans(struct gt_job *job, struct gt_tuned_operands *operands,
                            struct gt_qmm_plan plan, struct gt_error *error) {
     const struct gt_qmm_shape *shape = &operands->problem->shape;
@@ -39,6 +39,11 @@ static int add_wgmma_plans(struct gt_job *job, struct gt_tuned_operands *operand
     plan.stages = 2;
     plan.depth_shift = is_short && matrix.column_blocks % 2 == 0;
     if (add_plan(job, operands, plan, error))
+        return -1;
+    struct gt_qmm_plan pair = plan;
+    pair.blocks = 2;
+    pair.has_pairs = true;
+    if (plan.tiling->tile_m == GT_QMM_PAIRED_TILE && add_plan(job, operands, pair, error))
         return -1;
     plan.blocks = gt_qmm_ceil_div(matrix.panels, warpgroups);
     plan.splits = warpgroups == 1 ? 8 : 3;

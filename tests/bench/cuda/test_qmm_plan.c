@@ -63,7 +63,10 @@ static void check_wgmma_plan(const struct gt_qmm_chip *chip, struct gt_qmm_argum
     uint64_t iterations = (uint64_t)arguments.rounds * arguments.split_blocks >> plan->depth_shift;
     assert_true(shared_bytes << plan->leaves_room <= chip->shared_bytes);
     assert_in_range(plan->blocks, 1, matrix->panels);
-    assert_true((uint64_t)plan->blocks * arguments.rounds * width >= matrix->panels);
+    assert_true((uint64_t)plan->blocks * arguments.rounds * width >=
+                gt_qmm_dealt_panels(plan, matrix));
+    assert_true(!plan->has_pairs || (plan->blocks % 2 == 0 && plan->splits == 1 &&
+                                     plan->tiling->tile_m == GT_QMM_PAIRED_TILE));
     assert_true((uint64_t)plan->splits * arguments.split_blocks >= matrix->column_blocks);
     assert_int_equal((matrix->column_blocks | arguments.split_blocks) % (1 << plan->depth_shift),
                      0);
@@ -116,12 +119,12 @@ TEST(few_tiles_share_the_columns_and_many_do_not) {
 
 TEST(blocks_share_the_panels_so_that_no_wave_is_half_empty) {
     struct gt_qmm_matrix matrix = gt_qmm_matrix_of(14336, 4096, 32);
-    for (uint32_t m = 512; m <= 8192; m *= 2) {
+    for (uint32_t m = 256; m <= 8192; m *= 2) {
         struct gt_qmm_plan plan = gt_qmm_choose(&h100, &matrix, m);
         uint32_t waves =
             gt_qmm_ceil_div(plan.blocks * gt_qmm_ceil_div(m, plan.tiling->tile_m), 132);
-        uint32_t most_rows =
-            waves * gt_qmm_ceil_div(matrix.panels, plan.blocks) * plan.tiling->tile_m;
+        uint32_t most_panels = gt_qmm_ceil_div(gt_qmm_dealt_panels(&plan, &matrix), plan.blocks);
+        double most_rows = waves * (most_panels - 0.5 * plan.has_pairs) * plan.tiling->tile_m;
         assert_true(m * matrix.panels > 0.95 * most_rows * 132);
     }
 }
