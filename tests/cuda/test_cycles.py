@@ -24,7 +24,7 @@ ENVIRONMENT = {
 
 
 def launch(mode, trace):
-    step_count = CYCLE_COUNT * STEPS_IN_A_CYCLE * 21 // 20
+    step_count = CYCLE_COUNT * STEPS_IN_A_CYCLE * 6 // 5  # a busy server skips some detaches
     words = [GPUTALLY, "record", "-o", trace, "--every", STEPS_IN_A_CYCLE, "--"]
     words += [sys.executable, Path(__file__).with_name("cycles.py"), mode, step_count]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

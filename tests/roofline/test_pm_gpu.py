@@ -39,6 +39,7 @@ def test_a_kernel_at_the_memory_roof_is_told_from_its_uncoalesced_twin():
         ("memory", True),
         ("latency", False),
     ]
-    assert twins[0]["bytes"] == approx(2 * 32768 * 4096 * 2, rel=0.05)
+    # The last of its writes are still in the cache as it ends.
+    assert -64 << 20 < twins[0]["bytes"] - 2 * 32768 * 4096 * 2 < 8 << 20
     matmul = next(shape for shape in shapes if shape["kernel"] == "matmul")
     assert matmul["tensor_activity"] > 0.3
