@@ -147,7 +147,7 @@ static bool reap(pid_t program, int *status) {
 }
 
 void gt_child_wait(const struct gt_launch *launch, pid_t pid, struct gt_strays *strays,
-                   struct gt_launch_result *result) {
+                   struct gt_folding *folding, struct gt_launch_result *result) {
     uint64_t deadline_ns = gt_now_ns() + launch->timeout_s * UINT64_C(1000000000);
     for (;;) {
         // Forwarding may sleep and consume a SIGCHLD, so it must come before the check for ended
@@ -159,6 +159,7 @@ void gt_child_wait(const struct gt_launch *launch, pid_t pid, struct gt_strays *
             result->has_timed_out = true;
             kill(pid, SIGKILL);
         }
+        gt_folding_watch(folding);
         gt_signals_pause(gt_strays_watch(strays));
     }
     gt_signals_stop_sentinel();

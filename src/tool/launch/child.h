@@ -1,6 +1,7 @@
 // Starts the program and waits for it. Signals must be held (tool/launch/signals.h) meanwhile.
 #pragma once
 
+#include "tool/launch/folding.h"
 #include "tool/launch/launch.h"
 #include "tool/launch/strays.h"
 
@@ -14,4 +15,4 @@ int gt_child_start(const struct gt_launch *launch, const char *path, char *const
 
 // Sets the result's status once the program has ended.
 void gt_child_wait(const struct gt_launch *launch, pid_t pid, struct gt_strays *strays,
-                   struct gt_launch_result *result);
+                   struct gt_folding *folding, struct gt_launch_result *result);

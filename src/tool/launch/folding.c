@@ -6,11 +6,13 @@
 #include "tool/base/terminal.h"
 #include "tool/fold/fold.h"
 #include "tool/launch/helpers.h"
+#include "tool/launch/signals.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LEAST_BACKLOG_BYTES = 8 << 20, DEFAULT_BACKLOG_BYTES = 1 << 30 };
@@ -20,6 +22,9 @@ enum { PAUSE_PER_COST = 50, LEAST_PAUSE_MS = 25, MOST_PAUSE_MS = 1000 };
 
 // For one reading, which takes under a second unless it loads a large library's symbols.
 enum { PATIENCE_S = 30 };
+
+// Whatever killed a child may kill each one after it.
+enum { RESTARTS_PER_MINUTE = 5 };
 
 struct gt_folding_board {
     struct gt_fold_link link;
@@ -54,6 +59,7 @@ static void start(struct gt_folding *folding) {
     if (pid == 0) {
         close(ends[1]);
         close(folding->lock);
+        gt_signals_leave_sentinel();
         fold_until_told(folding, ends[0]);
     }
     close(ends[0]);
@@ -114,8 +120,25 @@ void gt_folding_spare(struct gt_folding *folding, pid_t program) {
         folding->board->link.spared_pid = (uint64_t)program;
 }
 
+void gt_folding_watch(struct gt_folding *folding) {
+    // The wait fails where another has already reaped the child.
+    if (!folding->board || (folding->pid && waitpid(folding->pid, NULL, WNOHANG) == 0))
+        return;
+    gt_helper_forget(folding->pid);
+    stop(folding);
+    uint64_t now_ns = gt_clock_ns(CLOCK_MONOTONIC);
+    if (now_ns >= folding->minute_end_ns) {
+        folding->minute_end_ns = now_ns + UINT64_C(60000000000);
+        folding->restart_count = 0;
+    }
+    if (folding->restart_count < RESTARTS_PER_MINUTE) {
+        folding->restart_count++;
+        start(folding);
+    }
+}
+
 bool gt_folding_finish(struct gt_folding *folding) {
-    if (!folding->pid)
+    if (!folding->board)
         return true;
     folding->board->wants_last_fold = true;
     if (!stop(folding))

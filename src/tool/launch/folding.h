@@ -13,6 +13,8 @@ struct gt_folding {
     struct gt_folding_board *board; // shared with the child
     int lock, lifeline;             // the child ends when the second is closed
     pid_t pid;                      // or 0
+    unsigned restart_count;         // in the minute that ends as below
+    uint64_t minute_end_ns;
 };
 
 // From here until `close`, the program leaves dropping to the launcher, up to a backlog. `keep` is
@@ -22,6 +24,9 @@ void gt_folding_open(struct gt_folding *folding, const char *folder, const char 
 
 // Call before the program is reaped. It keeps its files, since its exit status says how it ended.
 void gt_folding_spare(struct gt_folding *folding, pid_t program);
+
+// Call now and then. Replaces a child that has died, a few times a minute at most.
+void gt_folding_watch(struct gt_folding *folding);
 
 // Folds all that is due, and stops. Returns false where the child hung. What it has not folded is
 // then still in the ring.

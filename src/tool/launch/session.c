@@ -106,6 +106,7 @@ static bool wait_for_survivors(struct gt_session *session) {
         if (!has_survivors && !session->running_count)
             return false;
         gt_strays_watch(&session->strays);
+        gt_folding_watch(&session->folding);
         uint64_t waited_ms = (gt_now_ns() - session->run.end_ns) / 1000000;
         if (gt_signals_take_stop() ||
             (!session->launch->waits_for_children &&
@@ -171,7 +172,7 @@ int gt_session_run(struct gt_session *session, struct gt_error *error) {
     if (outcome == 0) {
         session->result->has_run = true;
         session->neighbours = session->launch->is_count_only ? NULL : gt_neighbours_watch();
-        gt_child_wait(session->launch, pid, &session->strays, session->result);
+        gt_child_wait(session->launch, pid, &session->strays, &session->folding, session->result);
         gt_neighbours_stop(session->neighbours);
         session->run =
             (struct gt_run_info){session->command, session->result->status, pid, gt_now_ns()};

@@ -142,6 +142,11 @@ void gt_signals_start_sentinel(void) {
     sentinel.input = ends[1]; // it exits on EOF, however gputally ends
 }
 
+void gt_signals_leave_sentinel(void) {
+    if (sentinel.pid)
+        close(sentinel.input);
+}
+
 void gt_signals_child_ended(pid_t pid, int wait_status) {
     gt_helper_forget(pid);
     if (pid != sentinel.pid)

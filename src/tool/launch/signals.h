@@ -20,6 +20,9 @@ void gt_signals_pause(unsigned timeout_ms);
 void gt_signals_start_sentinel(void);
 void gt_signals_stop_sentinel(void);
 
+// In a forked child that does not exec, which would keep the sentinel from ending.
+void gt_signals_leave_sentinel(void);
+
 // Call for each reaped child other than the program.
 void gt_signals_child_ended(pid_t pid, int wait_status);
 
