@@ -1,6 +1,7 @@
 """The launcher's child that folds a ring may stop, hang, die or find the disk full."""
 
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,15 @@ def test_a_cut_at_a_step_that_follows_idle_time_keeps_both(step):
     assert summary["steps"]["count"] == 43 and summary["run"]["idle_ns"] > 2.5 * 700e6
 
 
+@pytest.mark.parametrize("layers", range(11, 19))  # which moves the place where it ends
+def test_a_reading_that_ends_in_mid_step_does_not_move_the_edges_of_steps(layers):
+    step = f"repeat {layers} [ repeat 9 [ launch q launch k ] launch v wait ] launch head sync"
+    count = 6400 // layers
+    script = f"launch load sync repeat {count} [ {step} ]"
+    steps = record_with_child_stopped(script, "--keep 2M")["steps"]
+    assert (steps["count"], steps["worst"]["dispatches"]) == (count, 19 * layers + 1)
+
+
 def test_a_hung_child_is_given_up_and_nothing_is_lost():
     done = record('"$@"', STEPS, FAULT_PATTERN=FIRST_SEGMENT, FAULT_HANGS=1)
     assert "hung" in done.stderr
@@ -70,6 +80,16 @@ def test_another_child_does_the_last_fold_for_one_that_died():
     summary = report("t")
     assert_all_steps(summary)
     assert summary["steps"]["dropped_count"] > 600
+
+
+def test_a_child_that_always_dies_is_replaced_only_a_few_times_a_minute():
+    six_deaths = 'until [ "$(ls struck | wc -l)" -ge 6 ]; do sleep 0.02; done; sleep 0.5'
+    start = time.monotonic()
+    record(f'"$@"; {six_deaths}', STEPS, FAULT_PATTERN=FIRST_SEGMENT, FAULT_RECURS=1)
+    minutes = 1 + (time.monotonic() - start) // 60
+    # The first child and the one for the last fold are no replacements.
+    assert len(os.listdir("struck")) <= 2 + 5 * minutes
+    assert_all_steps(report("t"))
 
 
 def test_a_death_among_ended_processes_does_not_count_them_twice_in_silence():

@@ -65,6 +65,37 @@ def test_a_ring_counts_what_a_whole_recording_does(script):
     assert run["start_up_ns"] + steps_ns + run["idle_ns"] + run["other_ns"] == run["total_ns"]
 
 
+PAUSE = "sleep_us 15000"
+TICKS = f"repeat 3 [ {PAUSE} wait_finished ]"  # each begins a segment
+WAITING = "repeat 8 [ repeat 9 [ launch q launch k ] launch v wait ]"
+# Under a ring of 10 ms.
+SLOW_SCRIPTS = {
+    "a pause before the last step": f"repeat 30 [ {STEP} ] {TICKS} {STEP}",
+    "a pause in the last step": f"repeat 30 [ {STEP} ] {LAYERS} {TICKS} launch head sync",
+    "a pause after the last step": f"repeat 30 [ {STEP} ] {TICKS}",
+    "long steps": f"repeat 20 [ {LAYERS} {PAUSE} {LAYERS} {PAUSE} launch head sync ]",
+    "long marked steps": f"repeat 20 [ step {LAYERS} {PAUSE} {LAYERS} {PAUSE} launch head sync ]",
+    "waits in long steps": f"repeat 20 [ {WAITING} {PAUSE} {WAITING} {PAUSE} launch head sync ]",
+    "marks before any work": f"attach repeat 6 [ step {PAUSE} ] {STEP} repeat 20 [ step {STEP} ]"
+    f" {TICKS}",
+    "a late odd step": f"repeat 40 [ step launch a launch b sync ] step launch extra launch a"
+    f" launch b sync repeat 3 [ step launch a launch b sync {PAUSE} ]",
+    "a late prefill": f"submit prefill 4000 wait repeat 200 [ {LAYERS} sync sleep_us 100 ]"
+    f" submit prefill 4000 wait {LAYERS} {TICKS} sync",
+    "more than a batch": f"repeat 150 [ {LAYERS} sleep_us 2000 {LAYERS} sleep_us 2000 sync ]",
+}
+
+
+@pytest.mark.parametrize("script", SLOW_SCRIPTS.values(), ids=SLOW_SCRIPTS)
+def test_a_ring_of_a_duration_counts_what_a_whole_recording_does(script):
+    assert counts(stat(script, "--keep", "10ms")) == counts(stat(script))
+
+
+def test_a_marked_step_that_is_larger_than_the_ring_counts_once():
+    ring = stat(f"repeat 3 [ step {STEP} ] repeat 1800 [ {STEP} ]", "--keep", "1M")
+    assert ring["steps"]["dropped_count"] and ring["steps"]["count"] == 3
+
+
 def test_gpu_times_are_summed_and_the_trace_keeps_the_totals():
     script = f"repeat 700 [ {STEP} ]"
     whole, ring = record(script), record(script, "--keep", "1M")
@@ -106,9 +137,20 @@ def test_check_judges_what_was_dropped(budget, status, message):
 
 
 @contextlib.contextmanager
-def paused(script):
-    """Runs a script under a ring of 1M. Gives the launcher, once the script has said a line."""
-    command = [GPUTALLY, "record", "--on-demand", "--keep", "1M", "-o", "t", "--"]
+def paused(script, keep="1M", before=()):
+    """Runs a script under a ring. Gives the launcher, once the script has said a line."""
+    command = [
+        GPUTALLY,
+        "record",
+        "--on-demand",
+        "--keep",
+        keep,
+        "--wait",
+        "-o",
+        "t",
+        "--",
+        *before,
+    ]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*command, program("scripted"), *script.split()], **pipes) as launcher:
         launcher.stdout.readline()
@@ -130,11 +172,32 @@ def folder_bytes():
     return total
 
 
-def await_folding():
+def await_folding(is_done=lambda: folder_bytes() <= MIB):
     deadline = time.monotonic() + 120
-    while folder_bytes() > MIB:
-        assert time.monotonic() < deadline, "the ring stays over its size"
+    while not is_done():
+        assert time.monotonic() < deadline, "the ring is not folded"
         time.sleep(0.02)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "repeat 600 [ launch a sync ] repeat 20 [ sleep_us 15000 launch a sync ]",
+        "repeat 200 [ launch_unique sync sleep_us 2000 ]",
+    ],
+    ids=["many steps", "no steps in a whole batch"],
+)
+def test_a_ring_of_a_duration_is_folded_while_its_program_runs(script):
+    with paused(f"{script} say done read", keep="10ms"):
+        await_folding(lambda: not list(Path().glob("t.unfinished-*/*.gtraw.00000001-*")))
+    assert report("t")["complete"]
+
+
+def test_an_ended_process_goes_whole_with_the_segments_that_were_held_for_its_steps():
+    script = f"fork [ repeat 5 [ {STEP} {PAUSE} ] ] repeat 20 [ {STEP} {PAUSE} ]"
+    summary = stat(script, "--keep", "10ms")
+    assert summary["complete"] and counts(summary)["kernels"]["head"] == 25
+    assert sorted(process["steps"]["count"] for process in summary["processes"]) == [5, 20]
 
 
 @pytest.mark.parametrize("ending", ["", "_exit"])
@@ -185,6 +248,23 @@ def folding_child(children):
             return own[0]
         assert time.monotonic() < deadline, own
         time.sleep(0.02)
+
+
+@pytest.mark.parametrize(
+    "before", [(), ("sh", "-c", 'exec 3<&0; "$@" <&3 &', "sh")], ids=["program", "survivor"]
+)
+def test_a_folding_child_that_dies_is_replaced_while_the_program_runs(before):
+    script = f"launch a say ready read repeat 4 [ repeat 1800 [ {STEP} ] say done read ]"
+    with paused(script, before=before) as launcher:
+        children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children")
+        if not children.exists():
+            pytest.skip("needs /proc to list children")
+        os.kill(folding_child(children), signal.SIGKILL)
+        for _ in range(4):
+            go_on(launcher)
+            await_folding()
+    summary = report("t")
+    assert summary["complete"] and summary["steps"]["count"] == 7200
 
 
 def test_a_launcher_that_falls_behind_does_not_hold_the_program_or_fill_the_disk():

@@ -134,10 +134,11 @@ static void count_due(struct gt_ring_survey *survey, struct gt_ring_limits limit
     }
     // The newest always stays.
     for (; survey->due_count + survey->open_count + 1 < survey->count; survey->due_count++) {
-        const struct gt_ring_file *file = &survey->items[survey->due_count];
+        struct gt_ring_file *file = &survey->items[survey->due_count];
         bool is_old =
             limits.keep_ns && !limits.backlog_bytes && file->end_ns + limits.keep_ns <= latest_ns;
-        if (total_bytes <= room_bytes && !is_old)
+        file->is_excess = total_bytes > room_bytes;
+        if (!file->is_excess && !is_old)
             return;
         total_bytes -= file->size_bytes;
     }

@@ -22,6 +22,8 @@ struct gt_ring_file {
     uint64_t size_bytes, end_ns;
     bool has_ended; // its process
     bool is_last;   // of its process. If that has ended, the size includes its own file's.
+    bool is_excess; // it is due for the ring's size, and not only for its age
+    bool is_held;   // it is due, and the launcher has chosen to keep it for now
 };
 
 struct gt_ring_survey {

@@ -149,9 +149,9 @@ static void add_kind(const struct kept *kept, struct gt_analysis *analysis,
     GT_EACH (kind, &result->kinds)
         row = same != GT_NONE && kind->kind == &result->steps.kinds.items[same] ? kind : row;
     bool is_steady = row ? kept->is_steady[same] : !analysis->has_focus && joins_loop(kept, total);
-    bool is_numbered = row ? kept->is_numbered[same]
-                           : is_steady || (!analysis->has_focus &&
-                                           result->process->earlier->run.flags & GT_TOTALS_MARKED);
+    bool is_numbered =
+        row ? kept->is_numbered[same]
+            : is_steady || (!analysis->has_focus && gt_follows_marks(result->process));
     row = row ? row : add_dropped_kind(kept->trace, result, total);
     row->summary.dropped_count += sums->count;
     row->wall_ns = gt_sum_known(row->wall_ns, given(sums->wall_ns));
@@ -187,9 +187,15 @@ void gt_add_earlier_steps(const struct gt_trace *trace, struct gt_analysis *anal
         if (work->sums.kind == GT_WORK_KERNEL && result->summary.apart_dispatches != GT_UNKNOWN)
             result->summary.apart_dispatches =
                 gt_sum_ns(result->summary.apart_dispatches, (int64_t)work->sums.count);
-    if (result->steps.source != GT_STEPS_MARKS || earlier->run.flags & GT_TOTALS_MARKED)
+    if (result->steps.source != GT_STEPS_MARKS || gt_follows_marks(result->process))
         GT_EACH (total, &earlier->kinds)
             add_kind(&kept, analysis, total);
+    // The kept step is the rest of the last that was dropped.
+    if (result->steps.source == GT_STEPS_RUN && gt_follows_marks(result->process)) {
+        result->summary.dropped_count -= result->summary.dropped_count > 0;
+        GT_EACH (kind, &result->kinds)
+            kind->summary.dropped_count -= kind->summary.dropped_count > 0;
+    }
     free_kept(&kept);
     GT_SORT(&result->kinds, gt_order_kinds);
     GT_SORT(&result->dropped_kinds, gt_order_kinds);

@@ -13,18 +13,38 @@ enum { WORK_LIMIT = 16384, WAIT_LIMIT = 4096 };
 #define OTHER_NAME "(other)"
 
 // Untimed calls share their times, so not every step's start can be told by the clock.
+static bool can_begin_at(const struct gt_process *process, const struct gt_step *step,
+                         int64_t time_ns) {
+    return gt_call_from(process, time_ns) == step->first_call &&
+           (step->mark_ns == GT_UNKNOWN || step->mark_ns >= time_ns);
+}
+
 struct gt_cut gt_cut_from(const struct gt_process *process, const struct gt_steps *steps,
                           int64_t time_ns) {
-    struct gt_cut in_step = {.time_ns = time_ns};
+    struct gt_cut fallback = {.time_ns = time_ns};
     for (size_t i = 0; steps->source != GT_STEPS_RUN && i < steps->count; i++) {
         const struct gt_step *step = &steps->items[i];
         int64_t start_ns = gt_step_opening_ns(process, step);
-        if (start_ns < time_ns)
-            in_step.step_count = i + 1;
-        else if (gt_call_from(process, start_ns) == step->first_call)
+        if (start_ns < time_ns) {
+            // A step that has only paused so far is left whole for the next reading.
+            fallback.is_at_step = can_begin_at(process, step, time_ns);
+            fallback.step_count = i + !fallback.is_at_step;
+        } else if (can_begin_at(process, step, start_ns)) {
             return (struct gt_cut){start_ns, i, true};
+        }
     }
-    return in_step;
+    return fallback;
+}
+
+struct gt_cut gt_cut_leaving(const struct gt_process *process, const struct gt_steps *steps,
+                             size_t step_count) {
+    for (size_t left = step_count; steps->source != GT_STEPS_RUN && left <= steps->count; left++) {
+        const struct gt_step *step = &steps->items[steps->count - left];
+        int64_t start_ns = gt_step_opening_ns(process, step);
+        if (can_begin_at(process, step, start_ns))
+            return (struct gt_cut){start_ns, steps->count - left, true};
+    }
+    return (struct gt_cut){0};
 }
 
 // ---- Adding rows ----
@@ -375,7 +395,8 @@ struct gt_totals gt_totals_up_to(struct gt_trace *trace, const struct gt_process
                                                 (is_marked ? GT_TOTALS_MARKED : 0)}};
     struct adder adder = {.trace = trace, .totals = &totals};
     uint32_t end_call = gt_call_from(process, cut.time_ns);
-    totals.run.flags |= awaits_graph_times(process, end_call) ? GT_TOTALS_EARLY : 0;
+    if (process->counts_late && awaits_graph_times(process, end_call))
+        totals.run.flags |= GT_TOTALS_EARLY;
     sum_works(&adder, process, end_call);
     sum_waits(&adder, process, cut.time_ns);
     gt_map_free(&adder.works);

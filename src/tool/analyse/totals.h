@@ -15,6 +15,10 @@ struct gt_cut {
 struct gt_cut gt_cut_from(const struct gt_process *process, const struct gt_steps *steps,
                           int64_t time_ns);
 
+// The last step's start that leaves so many steps, which is one or more, after it; or zeroed.
+struct gt_cut gt_cut_leaving(const struct gt_process *process, const struct gt_steps *steps,
+                             size_t step_count);
+
 // The process's events up to the cut, with its earlier totals.
 struct gt_totals gt_totals_up_to(struct gt_trace *trace, const struct gt_process *process,
                                  struct gt_steps *steps, struct gt_cut cut);

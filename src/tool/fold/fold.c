@@ -16,6 +16,10 @@
 // finder sees whole steps there, and so that late GPU times are in it.
 enum { BATCH_BYTES = 8 << 20, LOOKAHEAD_BYTES = 1 << 20 };
 
+// The finder needs some steps to know a loop again, and many to be sure that they are not the
+// layers of a few larger ones. Segments that are only old wait for that, until they fill a batch.
+enum { KEPT_STEP_COUNT = 8, SURE_STEP_COUNT = 512 };
+
 struct gt_fold {
     const char *folder;
     struct gt_ring_limits limits;
@@ -75,16 +79,21 @@ struct batch {
     struct gt_ring_file *first, *last_due;
     struct gt_raw_options options;
     bool has_plenty; // of later segments, so that all which is read may be folded
+    bool is_full;
 };
 
 static struct batch choose_batch(const struct gt_ring_survey *survey, struct gt_ring_file *first) {
     struct batch batch = {
-        first, first, {.is_for_totals = true, .exit_reason = GT_EXIT_REASON_RUNNING}, false};
+        .first = first,
+        .last_due = first,
+        .options = {.is_for_totals = true, .exit_reason = GT_EXIT_REASON_RUNNING}};
+    // No later reading will see more of an ended process.
+    uint64_t wanted_bytes = first->has_ended && !first->is_excess ? BATCH_BYTES : LOOKAHEAD_BYTES;
     uint64_t due_bytes = 0, ahead_bytes = 0, later_bytes = 0;
     for (struct gt_ring_file *file = first; file < survey->items + survey->count; file++) {
         if (!are_siblings(file, first))
             continue;
-        if (ahead_bytes >= LOOKAHEAD_BYTES) {
+        if (ahead_bytes >= wanted_bytes) {
             later_bytes += file->size_bytes;
             continue;
         }
@@ -98,39 +107,103 @@ static struct batch choose_batch(const struct gt_ring_survey *survey, struct gt_
         batch.options.window.until_ns = file->is_last ? 0 : file->end_ns;
     }
     batch.has_plenty = later_bytes >= 2 * ahead_bytes;
+    batch.is_full = due_bytes >= BATCH_BYTES;
     return batch;
 }
 
-// Returns how many files that was.
-static int drop_batch(const struct gt_fold *fold, const struct batch *batch) {
+// How far the totals must reach for a segment to be dropped.
+static uint64_t reach_ns(const struct gt_ring_file *file) {
+    return file->end_ns + GT_HANDOVER_NS;
+}
+
+// Drops what the totals cover, and returns how many files that was. The process's other due files
+// are held until the next survey, unless they are the next batch.
+static int drop_batch(const struct gt_fold *fold, const struct batch *batch, uint64_t until_ns) {
     struct gt_ring_file model = *batch->first;
     int count = 0;
-    for (struct gt_ring_file *file = batch->first; file <= batch->last_due; file++) {
-        if (are_siblings(file, &model)) {
+    for (struct gt_ring_file *file = batch->first;
+         file < fold->survey.items + fold->survey.due_count; file++) {
+        if (!are_siblings(file, &model))
+            continue;
+        if (file <= batch->last_due && reach_ns(file) <= until_ns) {
             drop(fold, file);
             count++;
+        } else {
+            file->is_held = !count || !batch->is_full;
         }
     }
     return count;
 }
 
-// The process's totals, up to `until_ns` at least.
-static struct gt_totals totals_of_batch(struct gt_trace *trace, const struct gt_process *process,
-                                        const struct batch *batch, int64_t until_ns) {
+// Whether the steps after a cut are found, numbered and sorted alike without those before it.
+static bool is_found_again(const struct gt_trace *trace, const struct gt_process *process,
+                           const struct gt_steps *steps, struct gt_cut cut) {
+    size_t count = steps->count - cut.step_count;
+    if (count >= SURE_STEP_COUNT)
+        return true;
+    struct gt_call_range rest = {steps->items[cut.step_count].first_call,
+                                 (uint32_t)process->calls.count};
+    struct gt_steps again;
+    gt_steps_find(trace, process, &rest, &again);
+    bool is_alike = again.count + 1 >= count; // a window's first step may be left out
+    for (size_t back = 0; is_alike && back + 1 < count; back++) {
+        const struct gt_step *step = GT_LAST(steps) - back, *other = GT_LAST(&again) - back;
+        is_alike = step->first_call == other->first_call && !step->number == !other->number &&
+                   (!back || (step->kind == step[1].kind) == (other->kind == other[1].kind));
+    }
+    gt_steps_free(&again);
+    return is_alike;
+}
+
+// No reading that follows some steps looks for warm-up.
+static bool splits_warm_up(const struct gt_steps *steps, struct gt_cut cut) {
+    for (size_t i = cut.step_count;
+         cut.step_count && i < GT_MIN(steps->count, (size_t)KEPT_STEP_COUNT); i++)
+        if (gt_is_warm_up(steps, &steps->items[i]))
+            return true;
+    return false;
+}
+
+static struct gt_cut due_cut(const struct gt_process *process, const struct gt_steps *steps,
+                             const struct batch *batch) {
     enum { DOUBTFUL_STEP_COUNT = 4 }; // at a reading's end
-    struct gt_steps steps;
-    gt_steps_find(trace, process, NULL, &steps);
+    int64_t until_ns = (int64_t)reach_ns(batch->last_due);
     // What is left unfolded is read again. Timed work waits for its times.
-    for (size_t i = 0; batch->has_plenty && i + DOUBTFUL_STEP_COUNT <= steps.count; i++) {
-        const struct gt_step *step = &steps.items[i];
+    for (size_t i = 0; batch->has_plenty && i + DOUBTFUL_STEP_COUNT <= steps->count; i++) {
+        const struct gt_step *step = &steps->items[i];
         until_ns = GT_MAX(until_ns, step->start_ns);
         if (gt_step_awaits_times(process, step))
             break;
     }
-    struct gt_totals totals =
-        gt_totals_up_to(trace, process, &steps, gt_cut_from(process, &steps, until_ns));
-    gt_steps_free(&steps);
-    return totals;
+    return gt_cut_from(process, steps, until_ns);
+}
+
+// Where the totals are to end. Zeroed where the batch is to wait.
+static struct gt_cut choose_cut(const struct gt_trace *trace, const struct gt_process *process,
+                                const struct gt_steps *steps, const struct batch *batch) {
+    struct gt_cut due = due_cut(process, steps, batch), none = {0};
+    if (batch->first->is_excess)
+        return due;
+    if (!batch->is_full && !batch->first->has_ended && steps->count < SURE_STEP_COUNT)
+        return none;
+    // An earlier cut would free no segment.
+    int64_t least_ns = (int64_t)GT_MAX(reach_ns(batch->first), process->earlier->run.until_ns + 1);
+    for (size_t count = GT_MAX(steps->count - due.step_count, (size_t)KEPT_STEP_COUNT);;
+         count *= 2) {
+        struct gt_cut cut = gt_cut_leaving(process, steps, count);
+        if (cut.time_ns < least_ns || splits_warm_up(steps, cut))
+            break;
+        if (is_found_again(trace, process, steps, cut))
+            return cut;
+    }
+    if (!batch->is_full)
+        return none;
+    for (size_t count = KEPT_STEP_COUNT; count > steps->count - due.step_count; count--) {
+        struct gt_cut cut = gt_cut_leaving(process, steps, count);
+        if (cut.time_ns >= least_ns)
+            return cut;
+    }
+    return due;
 }
 
 // When a process that has given the GPU no work yet began; or 0.
@@ -147,28 +220,39 @@ static uint64_t start_of_workless(const char *recording) {
     return info.start_ns;
 }
 
-// Sums a batch into `totals`. Returns false where the recording's own need no change.
-static bool sum_batch(struct gt_fold *fold, struct gt_trace *trace, const char *recording,
-                      const struct batch *batch, struct gt_totals *totals) {
+// Sums a batch into `totals`, which stay zeroed where the recording's own need no change. Returns
+// the time up to which segments may then be dropped.
+static uint64_t sum_batch(struct gt_fold *fold, struct gt_trace *trace, const char *recording,
+                          const struct batch *batch, struct gt_totals *totals) {
     struct gt_totals_file file;
     gt_totals_file_load(recording, &file);
     free(file.data);
-    uint64_t until_ns = batch->last_due->end_ns + GT_HANDOVER_NS;
+    uint64_t until_ns = reach_ns(batch->last_due);
     if (file.run.until_ns >= until_ns)
-        return false;
+        return until_ns;
     uint64_t start_ns = start_of_workless(recording);
+    if (start_ns && !batch->first->is_excess && !batch->is_full) // it may have marked a step
+        return file.run.until_ns;
     if (start_ns) {
         totals->run = (struct gt_rec_totals){.start_ns = start_ns,
                                              .until_ns = until_ns,
                                              .flags = GT_TOTALS_AT_STEP,
                                              .start_up_ns = until_ns - start_ns};
-        return true;
+        return until_ns;
     }
     struct gt_process *process =
         read_process(fold, trace, recording, batch->options, &(struct gt_process_info){0});
-    if (process)
-        *totals = totals_of_batch(trace, process, batch, (int64_t)until_ns);
-    return process;
+    if (!process)
+        return until_ns;
+    if (batch->options.window.until_ns) // so its end does not show where a step ends
+        process->was_cut_short = process->goes_on = true;
+    struct gt_steps steps;
+    gt_steps_find(trace, process, NULL, &steps);
+    struct gt_cut cut = choose_cut(trace, process, &steps, batch);
+    if (cut.time_ns)
+        *totals = gt_totals_up_to(trace, process, &steps, cut);
+    gt_steps_free(&steps);
+    return GT_MAX(totals->run.until_ns, file.run.until_ns);
 }
 
 // Folds and drops a batch, from `first` on. Returns its count, or a negative errno.
@@ -177,13 +261,12 @@ static int fold_segments(struct gt_fold *fold, struct gt_ring_file *first) {
     char *recording = recording_of(fold, first);
     struct gt_trace *trace = gt_trace_new();
     struct gt_totals totals = {0};
-    int result = sum_batch(fold, trace, recording, &batch, &totals)
-                     ? gt_totals_file_save(recording, trace, &totals)
-                     : 0;
+    uint64_t until_ns = sum_batch(fold, trace, recording, &batch, &totals);
+    int result = totals.run.until_ns ? gt_totals_file_save(recording, trace, &totals) : 0;
     // On a full disk, only dropping makes room for the totals. Without them, a reader sees the gap.
     bool is_full = result == -ENOSPC || result == -EDQUOT;
     if (result == 0 || is_full)
-        result = drop_batch(fold, &batch);
+        result = drop_batch(fold, &batch, until_ns);
     if (is_full)
         gt_totals_file_save(recording, trace, &totals);
     gt_totals_free(&totals);
@@ -271,12 +354,15 @@ static void drop_process(const struct gt_fold *fold, struct gt_ring_file *last) 
          *totals = gt_format("%s" GT_TOTALS_SUFFIX, recording);
     unlink(recording);
     unlink(totals);
+    for (struct gt_ring_file *file = fold->survey.items; last->is_held && file < last; file++)
+        if (are_siblings(file, last))
+            drop(fold, file);
     drop(fold, last);
     free(totals);
     free(recording);
 }
 
-// All that is left of the due files by now is each ended process's last.
+// A process whose last file is due has ended. It goes whole, with any segments that were held.
 static int fold_processes(struct gt_fold *fold) {
     struct ended ended = {
         .trace = gt_trace_new(),
@@ -290,7 +376,7 @@ static int fold_processes(struct gt_fold *fold) {
     for (size_t i = 0; i < fold->survey.due_count; i++) {
         struct gt_ring_file *file = &fold->survey.items[i];
         char *recording = recording_of(fold, file);
-        if (file->name[0] && may_absorb(fold, recording)) {
+        if (file->is_last && may_absorb(fold, recording)) {
             if (!absorbed.count)
                 absorb(fold, &ended, path);
             absorb(fold, &ended, recording);
@@ -321,7 +407,7 @@ int gt_fold_due(struct gt_fold *fold) {
     int count = 0, result = 0;
     for (size_t i = 0; i < fold->survey.due_count && result >= 0; i++) {
         struct gt_ring_file *file = &fold->survey.items[i];
-        if (file->name[0] && !file->is_last)
+        if (file->name[0] && !file->is_last && !file->is_held)
             count += result = fold_segments(fold, file);
     }
     if (result >= 0 && fold->survey.due_count)

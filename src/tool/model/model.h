@@ -254,6 +254,7 @@ struct gt_process {
     int64_t start_ns, end_ns;
     int64_t unix_offset_ns; // added to a time, gives the calendar's
     bool is_count_only;     // no times were asked for
+    bool counts_late;       // some dispatches show only in their times
     bool is_excerpt;        // the events are one capture cut from a longer run
     bool is_recent;         // an excerpt that is the last part of its run, and no capture
     bool was_cut_short;     // killed, or still running
@@ -372,6 +373,10 @@ static inline bool gt_resumes_steps(const struct gt_process *process) {
 
 static inline bool gt_begins_at_step(const struct gt_process *process) {
     return process->earlier && process->earlier->run.flags & GT_TOTALS_AT_STEP;
+}
+
+static inline bool gt_follows_marks(const struct gt_process *process) {
+    return process->earlier && process->earlier->run.flags & GT_TOTALS_MARKED;
 }
 
 static inline bool gt_begins_between_steps(const struct gt_process *process) {

@@ -261,7 +261,7 @@ static bool is_shorter(const struct gt_process *process, const struct gt_step *s
 }
 
 // A run's recent part is cut out by the clock, so it may begin and end in mid-step. One that
-// follows totals ends as the run does.
+// follows totals ends as the run does, and they tell whether it begins in mid-step.
 static void drop_cut_steps(const struct gt_process *process, struct gt_steps *steps) {
     enum { EDGE_NS = 50000000 }; // for which a busy host may hold a thread back
     if (!process->is_recent || steps->count < 4 ||
@@ -275,7 +275,8 @@ static void drop_cut_steps(const struct gt_process *process, struct gt_steps *st
     pace_ns = first_call_ns(process, first + 3) - first_call_ns(process, first + 1);
     if (!first->first_call && steps->source != GT_STEPS_MARKS && !gt_begins_at_step(process) &&
         is_shorter(process, first, first + 1) &&
-        first_call_ns(process, first) - process->start_ns < GT_MAX(pace_ns, EDGE_NS))
+        (process->earlier ||
+         first_call_ns(process, first) - process->start_ns < GT_MAX(pace_ns, EDGE_NS)))
         memmove(steps->items, first + 1, --steps->count * sizeof *first);
 }
 

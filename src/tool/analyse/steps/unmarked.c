@@ -177,6 +177,10 @@ void gt_cut_unmarked(struct gt_finder *finder) {
     struct gt_spans found = {0};
     struct gt_loop loop = {0};
     struct gt_doubt doubt = {0};
+    if (gt_follows_marks(sequence->process)) { // all this is the rest of the last marked step
+        take_run_as_step(sequence, steps);
+        return;
+    }
     gt_find_passes(sequence, &passes);
     uint32_t thread = passes.marker ? GT_NONE : leading_thread(sequence->process, sequence->calls);
     if (thread != GT_NONE)

@@ -74,6 +74,7 @@ static void begin_process(struct gt_sink *sink, const struct gt_process_info *in
     if (process->start_ns != GT_UNKNOWN && known_time(info->start_unix_ns) != GT_UNKNOWN)
         process->unix_offset_ns = (int64_t)info->start_unix_ns - process->start_ns;
     process->is_count_only = info->flags & GT_RECORDING_COUNT_ONLY;
+    process->counts_late = info->flags & GT_RECORDING_COUNTS_LATE;
     process->is_excerpt = info->flags & GT_RECORDING_EXCERPT;
     process->is_recent = info->flags & GT_RECORDING_RECENT;
     process->goes_on = info->exit_reason == GT_EXIT_REASON_RUNNING;
@@ -240,7 +241,7 @@ static void drop_unseen_waits(struct gt_process *process) {
 // The kernels in a ring's totals, where the header's counters lack some.
 static int64_t count_dropped_kernels(struct assembler *assembler) {
     const struct gt_process *process = assembler->definitions.process;
-    if (!process->earlier || !(assembler->info.flags & GT_RECORDING_COUNTS_LATE))
+    if (!process->earlier || !process->counts_late)
         return 0;
     if (process->earlier->run.flags & GT_TOTALS_EARLY)
         gt_trace_note(assembler->trace, GT_NOTE_INCOMPLETE,
