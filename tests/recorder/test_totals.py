@@ -243,7 +243,9 @@ def folding_child(children):
     deadline = time.monotonic() + 60
     while True:
         pids = map(int, children.read_text().split())
-        own = [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "gputally\n"]
+        own = []
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # one has just ended
+            own = [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "gputally\n"]
         if len(own) == 1:
             return own[0]
         assert time.monotonic() < deadline, own
