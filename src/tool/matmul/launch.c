@@ -35,6 +35,8 @@ static int describe(struct device *device, CUdevice handle, struct gt_error *err
                                      0, NULL, NULL, 0);
     if (status)
         return status;
+    double memory_khz = gt_driver_attribute(handle, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+    int bus_bits = gt_driver_attribute(handle, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
     device->handle = handle;
     device->major = major;
     device->chip = (struct gt_qmm_chip){
@@ -43,6 +45,7 @@ static int describe(struct device *device, CUdevice handle, struct gt_error *err
             gt_driver_attribute(handle, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
             STATIC_SHARED_BYTES,
         .has_wgmma = major == 9,
+        .bytes_per_ns = GT_MAX(2 * memory_khz * bus_bits / 8e6, 1),
     };
     return 0;
 }

@@ -135,7 +135,7 @@ struct gt_qmm_plan gt_qmm_choose(const struct gt_qmm_chip *chip, const struct gt
     const struct gt_qmm_arguments problem = {.matrix = *matrix, .m = m};
     // With many strips gemv fills the registers, and leaves no room for the next kernel to
     // prefetch.
-    bool is_wide = matrix->panels * GT_QMM_PANEL_STRIPS > 3 * chip->multiprocessors;
+    bool is_wide = matrix->panels * GT_QMM_PANEL_STRIPS > 2 * chip->multiprocessors;
     bool is_vector = m <= gt_qmm_tilings->tile_m;
     if (chip->has_wgmma && (!is_vector || is_wide))
         return choose_wgmma(chip, &problem);

@@ -22,6 +22,7 @@ struct gt_qmm_chip {
     uint32_t multiprocessors;
     uint32_t shared_bytes; // the most that a block may ask for at launch
     bool has_wgmma, can_overlap;
+    double bytes_per_ns; // of its memory, at most
 };
 
 // gt_qmm_arguments explains the members that it shares.

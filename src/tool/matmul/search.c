@@ -10,6 +10,7 @@ enum {
     // Counts of a panel's column blocks, for each multiprocessor. Fitted on an H200.
     RING_BLOCKS = 32,     // more in flight only delay the first
     PREFETCH_BLOCKS = 16, // last through the gap between two kernels
+    WHOLE_BLOCKS = 32,    // of two kernels fit in L2 together, on an H100 too
     PREFETCH_STEP = 2,    // half of what keeps memory busy
     LEAST_SHARERS = 8,    // blocks for a tile of x; with fewer, the tiles in use overflow L2
 };
@@ -67,7 +68,8 @@ static bool fit_stages(struct search *search, struct gt_qmm_plan *plan, const st
     return plan->stages >= least;
 }
 
-// Deep stages take fewer copies, whose rate limits a short tile.
+// Deep stages take fewer copies, whose rate limits a short tile. In half of the room, three of them
+// hold too little in flight.
 static bool fit_ring(struct search *search, struct gt_qmm_plan *plan, const struct load *load) {
     uint32_t tile_m = plan->tiling->tile_m;
     uint32_t deepest = tile_m >= GT_QMM_TALL_TILE ? 0 : tile_m > 16 || plan->leaves_room ? 1 : 2;
@@ -75,23 +77,32 @@ static bool fit_ring(struct search *search, struct gt_qmm_plan *plan, const stru
         plan->depth_shift = shift;
         bool is_even = search->problem.matrix.column_blocks % (1 << shift) == 0 &&
                        load->column_blocks >> shift >> plan->team_shift > 0;
-        if ((is_even || shift == 0) && fit_stages(search, plan, load))
+        if ((is_even || shift == 0) && fit_stages(search, plan, load) &&
+            (shift == 0 || !plan->leaves_room || plan->stages > 3))
             return true;
     }
     return false;
 }
 
-// A block that can only start as another leaves has time for just one step.
+static bool is_prefetched_whole(const struct load *load) {
+    return load->blocks * load->panels * load->column_blocks <= WHOLE_BLOCKS;
+}
+
+// A block that can only start as another leaves has time for just one step. Otherwise the next
+// kernel must have started before any block ends, and they drift apart by up to an eighth.
 static void plan_overlap(struct gt_qmm_plan *plan, const struct load *load) {
     uint32_t panels = load->resident * load->round_panels;
-    uint32_t lead = GT_MAX(PREFETCH_BLOCKS / panels, 1);
     plan->overlaps = true;
     plan->prefetch_step = GT_MAX(PREFETCH_STEP / panels, 1);
-    if (load->blocks == load->resident)
-        plan->prefetch_blocks = plan->leaves_room ? lead : 2 * plan->prefetch_step;
-    if (plan->leaves_room && load->column_blocks > lead)
-        plan->handover_block = (load->column_blocks - lead) >> plan->depth_shift
-                                                                   << plan->depth_shift;
+    if (!plan->leaves_room) {
+        plan->prefetch_blocks = load->blocks == load->resident ? 2 * plan->prefetch_step : 0;
+    } else if (is_prefetched_whole(load)) {
+        plan->prefetch_blocks = load->column_blocks;
+    } else {
+        uint32_t block = load->column_blocks - gt_qmm_ceil_div(load->column_blocks, 6);
+        plan->prefetch_blocks = GT_MAX(PREFETCH_BLOCKS / panels, 1);
+        plan->handover_block = block >> plan->depth_shift << plan->depth_shift;
+    }
 }
 
 static void try_blocks(struct search *search, struct gt_qmm_plan shape, uint32_t blocks) {
@@ -102,8 +113,10 @@ static void try_blocks(struct search *search, struct gt_qmm_plan shape, uint32_t
         (shape.splits > 1 && (load.rounds > 1 || load.blocks > load.resident)))
         return;
     // Where blocks end at different times, the next kernel's pile up in the room that opens first.
+    bool ends_together =
+        load.blocks == 1 && (uint64_t)(blocks - 1) * load.panels < search->problem.matrix.panels;
     bool may_leave_room = 2 * load.blocks <= shape.tiling->most_resident &&
-                          (uint64_t)(blocks - 1) * load.panels < search->problem.matrix.panels;
+                          (ends_together || is_prefetched_whole(&load));
     for (uint32_t leaves_room = 0; leaves_room <= may_leave_room; leaves_room++) {
         struct gt_qmm_plan plan = shape;
         plan.leaves_room = leaves_room;
@@ -192,7 +205,7 @@ double gt_qmm_estimate_ns(const struct gt_qmm_chip *chip, const struct gt_qmm_ar
     const double tensor_ns = GT_MAX(105 + 1.25 * rows + 30 / depth, 2.5 * rows);
     const double warpgroup_ns = 191 + 0.65 * rows;
     const double refill_ns = 690 / (GT_MAX(free_stages, 1) * depth);
-    const double memory_ns = GT_QMM_PANEL_STRIPS * matrix->block_bytes / 4840.0;
+    const double memory_ns = GT_QMM_PANEL_STRIPS * matrix->block_bytes / chip->bytes_per_ns;
     const double limits_ns[] = {
         tensor_ns * (double)load.blocks * (load.panels - 0.4 * plan->has_pairs) *
             load.column_blocks,

@@ -10,7 +10,8 @@
 
 enum { N = 70, K = 384 };
 
-static const struct gt_qmm_chip h100 = {132, 231936, true, true}, a10 = {72, 100864, false, false};
+static const struct gt_qmm_chip h100 = {132, 231936, true, true, 3350},
+                                a10 = {72, 100864, false, false, 600};
 
 // Reads a block as a lane of mma.m16n8k16 does, by the operand layout in the PTX manual.
 static void check_block(const struct gt_qmm_matrix *matrix, const uint32_t *codes,
@@ -100,8 +101,10 @@ static void check_plan(const struct gt_qmm_chip *chip, uint32_t m, uint32_t n, u
 TEST(every_shape_gets_a_plan_that_fits) {
     const uint32_t sizes[] = {1,   2,   3,   8,    9,    17,    33,     64,       65,
                               129, 257, 512, 1000, 4096, 14336, 128256, INT32_MAX};
-    const struct gt_qmm_chip chips[] = {
-        h100, a10, {16, h100.shared_bytes, true, true}, {1, h100.shared_bytes, true, false}};
+    const struct gt_qmm_chip chips[] = {h100,
+                                        a10,
+                                        {16, h100.shared_bytes, true, true, 420},
+                                        {1, h100.shared_bytes, true, false, 420}};
     for (size_t i = 0, count = GT_COUNT_OF(sizes); i < count * count * count; i++)
         for (size_t chip = 0; chip < GT_COUNT_OF(chips); chip++)
             check_plan(&chips[chip], sizes[i % count], sizes[i / count % count],
