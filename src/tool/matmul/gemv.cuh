@@ -1,5 +1,7 @@
-// The kernel for one or two rows of x, on every chip. It is all streaming, so weights go straight
-// to registers, and a block's WARPS warps interleave along the columns of its STRIPS strips.
+// The kernel for one or two rows of x, on every chip. A block's WARPS warps interleave along the
+// columns of one strip. It is all streaming, so each lane loads just what it will use: its first
+// share straight to registers, and each later one through shared memory, while it multiplies the
+// one before. In registers, that second share would halve the blocks that fit.
 //
 // Codes are multiplied as they are, and scaled afterwards: for each 32 columns,
 //
@@ -21,6 +23,18 @@ DEVICE uint4 stream_codes(const uint8_t *from) {
     return value;
 }
 
+// The same through shared memory, where only 16 bytes at a time can go past L1.
+template <class Data> DEVICE void copy_own(Data *to, const void *from) {
+    const uint32_t address = shared_address(to);
+    if constexpr (sizeof(Data) == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from)
+                     : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from),
+                     "n"(sizeof(Data))
+                     : "memory");
+}
+
 template <class T> DEVICE float widen(uint32_t pair, bool high) {
     if constexpr (T::BRAIN)
         return __uint_as_float(high ? pair & 0xffff0000 : pair << 16);
@@ -29,13 +43,17 @@ template <class T> DEVICE float widen(uint32_t pair, bool high) {
     return value;
 }
 
-template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
-    static_assert(GT_QMM_PANEL_STRIPS % STRIPS == 0, "a block's strips are one contiguous run");
-
-    struct loaded {
-        uint4 codes[STRIPS][2];
-        uint2 factors[STRIPS];
+template <class T, int WARPS> struct gemv_kernel {
+    struct share {
+        uint4 codes[2];
+        uint2 factors;
         uint32_t x[4];
+    };
+
+    struct staged_shares {
+        uint4 codes[2][WARPS * 32];
+        uint2 factors[WARPS * 32];
+        uint32_t x[4][WARPS * 32];
     };
 
     const gt_qmm_arguments &arguments;
@@ -43,33 +61,46 @@ template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
     const uint32_t lane = threadIdx.x % 32, warp = kept_uniform(threadIdx.x / 32);
     const uint16_t *x_row =
         arguments.x + size_t(min(lane / 4 % 2, arguments.m - 1)) * matrix.k + lane % 4 * 2;
-    float sums[STRIPS][4] = {};
+    float sums[4] = {};
 
-    uint32_t next_column = threadIdx.x / 8 * 32;
-    const uint8_t *next_codes = arguments.packed +
-                                gt_qmm_block_offset(&matrix, blockIdx.x *STRIPS, threadIdx.x / 32) +
-                                lane * 16;
-    const uint8_t *next_factors = next_codes - lane * 16 + GT_QMM_CODE_BYTES +
-                                  (lane % 4 >> matrix.group_shift) * GT_QMM_GROUP_BYTES +
-                                  lane / 4 * 8;
+    uint32_t column = threadIdx.x / 8 * 32;
+    const uint8_t *codes =
+        arguments.packed + gt_qmm_block_offset(&matrix, blockIdx.x, threadIdx.x / 32) + lane * 16;
+    const uint8_t *factors = codes - lane * 16 + GT_QMM_CODE_BYTES +
+                             (lane % 4 >> matrix.group_shift) * GT_QMM_GROUP_BYTES + lane / 4 * 8;
 
-    __device__ __forceinline__ void request(loaded &to) {
-#pragma unroll
-        for (int strip = 0; strip < STRIPS; strip++) {
-            const uint32_t offset = strip * matrix.block_bytes;
-            to.codes[strip][0] = stream_codes(next_codes + offset);
-            to.codes[strip][1] = stream_codes(next_codes + offset + GT_QMM_CODE_BYTES / 2);
-            to.factors[strip] = LOAD_INPUT(reinterpret_cast<const uint2 *>(next_factors + offset));
-        }
-        // Columns past the end have zero factors, so any of x will do for them.
-        const uint32_t *x =
-            reinterpret_cast<const uint32_t *>(x_row + min(next_column, matrix.k - 32));
+    // Columns past the end have zero factors, so any of x will do for them.
+    __device__ __forceinline__ const uint32_t *x_pairs() const {
+        return reinterpret_cast<const uint32_t *>(x_row + min(column, matrix.k - 32));
+    }
+
+    __device__ __forceinline__ share load_first() const {
+        share first = {{stream_codes(codes), stream_codes(codes + GT_QMM_CODE_BYTES / 2)},
+                       LOAD_INPUT(reinterpret_cast<const uint2 *>(factors))};
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            to.x[i] = LOAD_INPUT(x + i * 4);
-        next_column += WARPS * GT_QMM_BLOCK_COLUMNS;
-        next_codes += WARPS * GT_QMM_PANEL_STRIPS * matrix.block_bytes;
-        next_factors += WARPS * GT_QMM_PANEL_STRIPS * matrix.block_bytes;
+            first.x[i] = LOAD_INPUT(x_pairs() + i * 4);
+        return first;
+    }
+
+    __device__ __forceinline__ void stage_next(staged_shares &to) {
+        column += WARPS * GT_QMM_BLOCK_COLUMNS;
+        codes += WARPS * GT_QMM_PANEL_STRIPS * matrix.block_bytes;
+        factors += WARPS * GT_QMM_PANEL_STRIPS * matrix.block_bytes;
+        copy_own(&to.codes[0][threadIdx.x], codes);
+        copy_own(&to.codes[1][threadIdx.x], codes + GT_QMM_CODE_BYTES / 2);
+        copy_own(&to.factors[threadIdx.x], factors);
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            copy_own(&to.x[i][threadIdx.x], x_pairs() + i * 4);
+    }
+
+    DEVICE share take_next(const staged_shares &from) {
+        const uint32_t i = threadIdx.x;
+        asm volatile("cp.async.wait_all;" ::: "memory");
+        return {{from.codes[0][i], from.codes[1][i]},
+                from.factors[i],
+                {from.x[0][i], from.x[1][i], from.x[2][i], from.x[3][i]}};
     }
 
     DEVICE void multiply_group(float (&products)[4], uint32_t first, uint32_t second,
@@ -84,58 +115,65 @@ template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
         }
     }
 
-    __device__ __forceinline__ void multiply(const loaded &from) {
+    __device__ __forceinline__ void multiply(const share &from) {
         const uint32_t ones[] = {T::ONE, T::ONE, T::ONE, T::ONE};
-        float x_sums[4] = {};
+        float x_sums[4] = {}, own[4];
         mma<T>(x_sums, ones, from.x[0], from.x[1]);
         mma<T>(x_sums, ones, from.x[2], from.x[3]);
 #pragma unroll
-        for (int strip = 0; strip < STRIPS; strip++) {
-            const uint2 factors = from.factors[strip];
-            float own[4];
+        for (int i = 0; i < 4; i++)
+            own[i] = -T::MAGIC_VALUE * x_sums[i];
+#pragma unroll
+        for (int group = 0; group < 4; group++) {
+            const uint4 words = from.codes[group / 2];
+            float products[4] = {};
+            multiply_group(products, group % 2 ? words.z : words.x, group % 2 ? words.w : words.y,
+                           from.x);
+            const float is_own = lane % 4 == group; // a factor, because a test would branch
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                own[i] = -T::MAGIC_VALUE * x_sums[i];
+                own[i] = fmaf(products[i], is_own, own[i]);
+        }
 #pragma unroll
-            for (int group = 0; group < 4; group++) {
-                const uint4 codes = from.codes[strip][group / 2];
-                float products[4] = {};
-                multiply_group(products, group % 2 ? codes.z : codes.x,
-                               group % 2 ? codes.w : codes.y, from.x);
-                const float is_own = lane % 4 == group; // a factor, because a test would branch
-#pragma unroll
-                for (int i = 0; i < 4; i++)
-                    own[i] = fmaf(products[i], is_own, own[i]);
-            }
-#pragma unroll
-            for (int i = 0; i < 4; i++)
-                sums[strip][i] = fmaf(own[i], widen<T>(factors.x, i / 2),
-                                      fmaf(x_sums[i], widen<T>(factors.y, i / 2), sums[strip][i]));
+        for (int i = 0; i < 4; i++)
+            sums[i] = fmaf(own[i], widen<T>(from.factors.x, i / 2),
+                           fmaf(x_sums[i], widen<T>(from.factors.y, i / 2), sums[i]));
+    }
+
+    __device__ __forceinline__ void accumulate() {
+        __shared__ staged_shares next;
+        share current = load_first();
+#pragma unroll 1
+        for (uint32_t block = warp + WARPS;; block += WARPS) {
+            if (block < matrix.column_blocks)
+                stage_next(next);
+            multiply(current);
+            if (block >= matrix.column_blocks)
+                return;
+            current = take_next(next);
         }
     }
 
     __device__ __forceinline__ void finish() {
-        __shared__ float4 partials[STRIPS][WARPS][32];
-#pragma unroll
-        for (int strip = 0; strip < STRIPS; strip++)
-            partials[strip][warp][lane] = fragment_at(sums[strip]);
+        __shared__ float4 partials[WARPS][32];
+        partials[warp][lane] = fragment_at(sums);
         asm volatile("bar.sync 1, %0;" ::"n"(WARPS * 32)
                      : "memory"); // without the prefetching warp
-        if (warp >= STRIPS)
+        if (warp > 0)
             return;
-        const float4 total = add_partials(&partials[warp][0][lane], WARPS, 32);
+        const float4 total = add_partials(&partials[0][lane], WARPS, 32);
         float values[] = {total.x, total.y, total.z, total.w};
 #pragma unroll
         for (int i = 0; i < 8; i++)
             values[i % 4] += __shfl_xor_sync(~0u, values[i % 4], 1 << i / 4);
-        store_fragment<T>(arguments, blockIdx.x * STRIPS + warp, 0, lane, fragment_at(values));
+        store_fragment<T>(arguments, blockIdx.x, 0, lane, fragment_at(values));
     }
 
     // For one more warp, which a launch adds where kernels overlap.
     __device__ __forceinline__ void prefetch_weights() const {
-        prefetch(arguments, arguments.packed + gt_qmm_block_offset(&matrix, blockIdx.x * STRIPS, 0),
+        prefetch(arguments, arguments.packed + gt_qmm_block_offset(&matrix, blockIdx.x, 0),
                  matrix.column_blocks,
-                 {arguments.prefetch_step, STRIPS * matrix.block_bytes,
+                 {arguments.prefetch_step, matrix.block_bytes,
                   GT_QMM_PANEL_STRIPS * matrix.block_bytes});
     }
 
@@ -146,20 +184,8 @@ template <class T, int STRIPS, int WARPS, int DEPTH> struct gemv_kernel {
             return;
         wait_for_previous_kernel();
         let_next_kernel_start();
-        loaded ring[DEPTH];
-#pragma unroll
-        for (int i = 0; i < DEPTH; i++)
-            if (warp + i * WARPS < matrix.column_blocks)
-                request(ring[i]);
-#pragma unroll 1
-        for (uint32_t block = warp; block < matrix.column_blocks; block += DEPTH * WARPS)
-#pragma unroll
-            for (int i = 0; i < DEPTH; i++) {
-                if (i == 0 || block + i * WARPS < matrix.column_blocks)
-                    multiply(ring[i]);
-                if (block + (i + DEPTH) * WARPS < matrix.column_blocks)
-                    request(ring[i]);
-            }
+        if (warp < matrix.column_blocks)
+            accumulate();
         finish();
     }
 };

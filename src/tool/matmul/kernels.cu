@@ -17,11 +17,10 @@ extern "C" __global__ void __launch_bounds__(256)
             gt_qmm_factor_word(&matrix, scales, biases, strip, column_block, index);
 }
 
-#define GEMV_ENTRY(T, strips, warps, depth)                                                        \
+#define GEMV_ENTRY(T, warps)                                                                       \
     extern "C" __global__ void __launch_bounds__(32 * warps + PREFETCH_THREADS)                    \
-        qmm_gemv_##T##_##strips##x##warps##_d##depth(                                              \
-            const __grid_constant__ gt_qmm_arguments arguments) {                                  \
-        gemv_kernel<T, strips, warps, depth>{arguments}.run();                                     \
+        qmm_gemv_##T##_w##warps(const __grid_constant__ gt_qmm_arguments arguments) {              \
+        gemv_kernel<T, warps>{arguments}.run();                                                    \
     }
 #define GEMV_ENTRIES(...) GEMV_ENTRY(f16, __VA_ARGS__) GEMV_ENTRY(bf16, __VA_ARGS__)
 GT_QMM_GEMV_TILINGS(GEMV_ENTRIES)

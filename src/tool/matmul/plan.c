@@ -4,11 +4,12 @@
 #include "tool/matmul/search.h"
 #include "tool/matmul/tilings.h"
 
+enum { GEMV_PREFETCH_BLOCKS = 32 };
+
 #define NAMES(family, rest)                                                                        \
     { "qmm_" family "_f16_" rest, "qmm_" family "_bf16_" rest }
-#define GEMV(strips, warps, depth)                                                                 \
-    {GT_QMM_GEMV, NAMES("gemv", #strips "x" #warps "_d" #depth), .tile_m = 2,                      \
-     .tile_strips = (strips), .threads = (warps)*32},
+#define GEMV(warps)                                                                                \
+    {GT_QMM_GEMV, NAMES("gemv", "w" #warps), .tile_m = 2, .tile_strips = 1, .threads = (warps)*32},
 #define MMA(m, strips, warps, team_count, stage_count)                                             \
     {GT_QMM_MMA,                                                                                   \
      NAMES("mma", "m" #m "_" #strips "x" #warps "x" #team_count "_s" #stage_count),                \
@@ -92,10 +93,12 @@ static uint64_t tile_count(const struct gt_qmm_tiling *tiling,
            gt_qmm_ceil_div(problem->m, tiling->tile_m);
 }
 
-// As many warps a strip as have columns to read and fit on the chip at once.
+// As many warps a strip as have columns to read and fit on the chip at once. Where the next kernel
+// can prefetch all of its weights, half as many leave it room to.
 static const struct gt_qmm_tiling *choose_gemv(const struct gt_qmm_chip *chip,
                                                const struct gt_qmm_arguments *problem) {
-    const uint64_t resident_threads = (uint64_t)chip->multiprocessors * 1024;
+    bool leaves_room = chip->has_wgmma && problem->matrix.column_blocks <= GEMV_PREFETCH_BLOCKS;
+    const uint64_t resident_threads = (uint64_t)chip->multiprocessors * 1024 >> leaves_room;
     const struct gt_qmm_tiling *tiling = gt_qmm_tilings;
     while (tiling[1].family == GT_QMM_GEMV &&
            (tile_count(tiling, problem) * tiling->threads > resident_threads ||
@@ -141,10 +144,11 @@ struct gt_qmm_plan gt_qmm_choose(const struct gt_qmm_chip *chip, const struct gt
         return choose_wgmma(chip, &problem);
     if (!is_vector)
         return (struct gt_qmm_plan){.tiling = choose_mma(chip, &problem)};
+    const struct gt_qmm_tiling *tiling = choose_gemv(chip, &problem);
     return (struct gt_qmm_plan){
-        .tiling = choose_gemv(chip, &problem),
+        .tiling = tiling,
         .overlaps = chip->can_overlap,
-        .prefetch_blocks = chip->can_overlap ? 32 : 0,
-        .prefetch_step = 8,
+        .prefetch_blocks = chip->can_overlap ? GEMV_PREFETCH_BLOCKS : 0,
+        .prefetch_step = tiling->threads / 64,
     };
 }

@@ -7,7 +7,7 @@
 enum {
     RESERVED_BYTES = 1536, // of shared memory for each block, by the driver and for the barriers
     MAX_SPLITS = 8,
-    // Counts of a panel's column blocks, for each multiprocessor. Fitted on an H200.
+    // Counts of a panel's column blocks, for each multiprocessor. Fitted on an H100 and an H200.
     RING_BLOCKS = 32,     // more in flight only delay the first
     PREFETCH_BLOCKS = 16, // last through the gap between two kernels
     WHOLE_BLOCKS = 32,    // of two kernels fit in L2 together, on an H100 too

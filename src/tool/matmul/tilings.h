@@ -3,8 +3,8 @@
 
 // clang-format off
 
-// X(strips, warps, blocks in flight for each warp), from the most warps to the fewest
-#define GT_QMM_GEMV_TILINGS(X) X(1, 16, 1) X(1, 8, 2) X(1, 4, 2)
+// X(warps), from the most to the fewest
+#define GT_QMM_GEMV_TILINGS(X) X(16) X(8) X(4)
 
 // X(rows of x, strips a warp, warps a team, teams, stages), from the smallest tile to the largest.
 // Each fits the 99 KiB of shared memory that the smallest chips allow.
