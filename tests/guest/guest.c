@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 enum { TOKEN_COUNT = 10, COROUTINE_BYTES = 8 << 10, GUARD_BYTES = 1 << 20, PAUSE_US = 200 };
+enum { LOAD_US = 20000 };
 
 static const struct channel *channel;
 static const char *source;
@@ -68,7 +69,7 @@ static void announce(void *unused) {
     announced_count++;
 }
 
-// A poller polls, a waiter blocks, and a stranger never asks the GPU.
+// A poller keeps polling, a waiter blocks, and a stranger never asks the GPU.
 static void *watch(void *unused) {
     for (size_t number = 1; number <= TOKEN_COUNT; number++) {
         while (launched_count < number)
@@ -76,8 +77,20 @@ static void *watch(void *unused) {
         hold((void *)number);
         if (strcmp(source, "waiter") == 0)
             gpu_wait(number);
-        while (strcmp(source, "poller") == 0 && !gpu_poll(number))
-            usleep(PAUSE_US);
+        for (size_t polled = 1; strcmp(source, "poller") == 0 && polled <= number; polled++)
+            while (!gpu_poll(polled))
+                usleep(PAUSE_US);
+        announce(NULL);
+    }
+    return unused;
+}
+
+// As PyTorch's does, it asks which of its buffers the GPU has finished with.
+static void *load(void *unused) {
+    for (size_t number = 1; number <= TOKEN_COUNT; number++) {
+        hold((void *)number);
+        usleep(LOAD_US);
+        gpu_poll(2 * number - 1);
         announce(NULL);
     }
     return unused;
@@ -116,6 +129,19 @@ static void decode(const char *loop) {
         usleep(PAUSE_US);
 }
 
+// Sleeps for its next batch, and never for the GPU until the end.
+static void train(void) {
+    pthread_t loader;
+    must(pthread_create(&loader, NULL, load, NULL) == 0, "pthread_create");
+    for (size_t number = 1; number <= TOKEN_COUNT; number++) {
+        gpu_launch(2 * number - 1, NULL, 0);
+        gpu_launch(2 * number, NULL, 0);
+        read_token(number);
+    }
+    pthread_join(loader, NULL);
+    gpu_wait((size_t)2 * TOKEN_COUNT);
+}
+
 static void launch_and_wait(void) {
     for (size_t number = 1; number <= TOKEN_COUNT; number++) {
         gpu_launch(number, NULL, 0);
@@ -151,6 +177,8 @@ int main(int count, char **words) {
     }
     if (strcmp(words[1], "coroutine") == 0)
         run_as_coroutine(count == 4 ? decode_each : launch_and_wait);
+    else if (strcmp(words[1], "train") == 0)
+        train();
     else if (count == 4)
         decode(words[1]);
     else

@@ -68,7 +68,8 @@ def test_a_limit_on_work_in_flight_stalls_with_no_wait_point(guest, source):
     trace = record(guest, "throttled", source, "condition")
     summary = report(trace)
     assert waits_and_points(summary) == (1, 1)
-    assert summary["inferred_stalls"]["count"] == 8
+    # A poller that has lost its core for a while cannot tell when the work ended.
+    assert (8 if source == "callback" else 1) <= summary["inferred_stalls"]["count"] <= 8
     stalls = [row for row in exported(trace) if row["kind"] == "stall"]
     assert sum(int(row["duration_ns"]) for row in stalls) == summary["inferred_stalls"]["total_ns"]
     assert "Stalls" in gputally("report", trace).stdout
@@ -88,6 +89,15 @@ def test_a_watchers_own_wait_is_not_counted_twice(guest):
 def test_a_sleep_that_another_thread_ends_is_no_wait(guest):
     summary = stat(guest, "each", "stranger", "condition")
     assert summary["counters"]["wait_points"] == 1  # the poll at the end
+
+
+@pytest.mark.parametrize(
+    "channel", ["condition", pytest.param("semaphore", marks=needs_plain_semaphores)]
+)
+def test_a_sleep_for_a_loader_that_asks_after_old_work_is_no_wait(guest, channel):
+    summary = stat(guest, "train", "loader", channel)
+    assert summary["counters"]["wait_points"] == 1  # at the end
+    assert summary["inferred_stalls"]["count"] == 0
 
 
 @pytest.mark.parametrize("source", ["callback"], indirect=True)

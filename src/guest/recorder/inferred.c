@@ -83,9 +83,11 @@ static bool infer(struct gt_writer *writer, const struct gt_sleep *sleep,
     }
     if (!has_stalled)
         return false;
-    inference->was_held_back |= !cause.is_counted && !is_latest && !is_covered(writer);
+    bool is_held_back = !cause.is_counted && !is_latest && !is_covered(writer);
+    inference->was_held_back |= is_held_back;
     struct gt_noted_sleep *last = inference->wait.name ? &inference->wait : &inference->stall;
-    if (last->name ? sleep->start_ns < last->end_ns + MERGE_GAP_NS : cause.is_counted || !is_latest)
+    if (last->name ? sleep->start_ns < last->end_ns + MERGE_GAP_NS
+                   : cause.is_counted || is_held_back)
         note(last, sleep);
     return true;
 }
