@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { LAUNCH_LIMIT = 64 };
 
@@ -16,6 +17,8 @@ void gpu_close(void);
 
 // Chooses the API's other callback: CUDA's stream callback, or Metal's event listener.
 extern bool gpu_uses_other_callback;
+
+extern uint64_t gpu_kernel_ns; // on the stand-in for CUDA
 
 // One commit of one kernel, then the callbacks in order, where the API has callbacks. Launches are
 // numbered from 1.

@@ -52,8 +52,7 @@ static void CUDA_CB run_in_stream(CUstream given, CUresult status, void *data) {
 }
 
 void gpu_launch(size_t number, const struct callback *callbacks, size_t callback_count) {
-    uint64_t duration_ns = 0;
-    CU(cuLaunchKernel, tick, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&duration_ns}, NULL);
+    CU(cuLaunchKernel, tick, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&gpu_kernel_ns}, NULL);
     CU(cuEventRecord, events[number], stream);
     for (size_t i = 0; i < callback_count; i++) {
         static struct callback kept[LAUNCH_LIMIT][2];

@@ -20,13 +20,14 @@
 #include <unistd.h>
 
 enum { TOKEN_COUNT = 10, COROUTINE_BYTES = 8 << 10, GUARD_BYTES = 1 << 20, PAUSE_US = 200 };
-enum { LOAD_US = 20000 };
+enum { LOAD_US = 5000, SLOW_POLL_US = 10000, LONG_KERNEL_NS = 50000000 };
 
 static const struct channel *channel;
 static const char *source;
 static _Atomic size_t launched_count, awaited_count, announced_count;
 static bool is_held = true;
 bool gpu_uses_other_callback;
+uint64_t gpu_kernel_ns;
 
 void must(bool holds, const char *what) {
     if (!holds) {
@@ -69,7 +70,7 @@ static void announce(void *unused) {
     announced_count++;
 }
 
-// A poller keeps polling, a waiter blocks, and a stranger never asks the GPU.
+// A poller polls, a waiter blocks, and a stranger never asks the GPU.
 static void *watch(void *unused) {
     for (size_t number = 1; number <= TOKEN_COUNT; number++) {
         while (launched_count < number)
@@ -77,9 +78,8 @@ static void *watch(void *unused) {
         hold((void *)number);
         if (strcmp(source, "waiter") == 0)
             gpu_wait(number);
-        for (size_t polled = 1; strcmp(source, "poller") == 0 && polled <= number; polled++)
-            while (!gpu_poll(polled))
-                usleep(PAUSE_US);
+        while (strstr(source, "poller") && !gpu_poll(number))
+            usleep(gpu_kernel_ns ? SLOW_POLL_US : PAUSE_US);
         announce(NULL);
     }
     return unused;
@@ -106,6 +106,7 @@ __attribute__((noinline)) static void read_token(size_t number) {
 // slow: reads each token once it is ready.
 static void decode(const char *loop) {
     gpu_uses_other_callback = strcmp(source, "other_callback") == 0;
+    gpu_kernel_ns = strcmp(source, "slow_poller") == 0 ? LONG_KERNEL_NS : 0;
     bool uses_callbacks = strstr(source, "callback"), is_slow = strcmp(loop, "slow") == 0;
     size_t ahead_count = strcmp(loop, "last") == 0   ? TOKEN_COUNT
                          : strcmp(loop, "throttled") ? 0

@@ -63,16 +63,24 @@ def test_a_loop_that_runs_ahead_waits_once(guest, source):
     assert waits_and_points(stat(guest, "last", source, "condition")) == (1, 1)
 
 
+@pytest.mark.parametrize("source", ["callback"], indirect=True)
 def test_a_limit_on_work_in_flight_stalls_with_no_wait_point(guest, source):
     """As MLX's does: its handlers count down the buffers in flight, and signal a condition."""
     trace = record(guest, "throttled", source, "condition")
     summary = report(trace)
     assert waits_and_points(summary) == (1, 1)
-    # A poller that has lost its core for a while cannot tell when the work ended.
-    assert (8 if source == "callback" else 1) <= summary["inferred_stalls"]["count"] <= 8
+    assert summary["inferred_stalls"]["count"] == 8
     stalls = [row for row in exported(trace) if row["kind"] == "stall"]
     assert sum(int(row["duration_ns"]) for row in stalls) == summary["inferred_stalls"]["total_ns"]
     assert "Stalls" in gputally("report", trace).stdout
+
+
+@pytest.mark.parametrize("api", ["cuda"])
+def test_a_slow_poller_that_keeps_up_its_pace_ends_stalls(guest):
+    """Not each one, since a poller that has lost its core cannot tell when the work ended."""
+    summary = stat(guest, "throttled", "slow_poller", "condition")
+    assert waits_and_points(summary) == (1, 1)
+    assert 0 < summary["inferred_stalls"]["count"] <= 8
 
 
 @needs_plain_semaphores

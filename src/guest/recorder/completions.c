@@ -12,7 +12,7 @@ enum {
     RECENT_COUNT = 1024,
     SLOT_BITS = 10,
     RELAY_LIMIT_NS = 250000000, // older news is not what a thread wakes another for
-    WATCH_LIMIT_NS = 10000000,  // a thread that asks more rarely is not waiting for the answer
+    PROMPT_NS = 2000000, // a watcher that is woken, or polls each millisecond, finds work in this
 };
 
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
@@ -39,8 +39,9 @@ static struct wake {
 } wakes[1 << SLOT_BITS];
 
 static struct signal {
-    _Atomic uint64_t object, value, serial, time_ns;
-    _Atomic uint64_t seen_value; // by a watcher
+    _Atomic uint64_t object, value, serial;
+    _Atomic uint64_t submitted_ns, unfinished_ns; // the latter is when it was last known to be
+    _Atomic uint64_t seen_value;                  // by a watcher
     _Atomic bool is_pending, was_missed;
 } signals[1 << SLOT_BITS];
 
@@ -116,7 +117,9 @@ void gt_signal_expect(uint64_t object, uint64_t value, uint64_t serial) {
     STORE(signal->object, object);
     STORE(signal->value, value);
     STORE(signal->serial, serial);
-    STORE(signal->time_ns, gt_now_ns());
+    uint64_t now_ns = gt_now_ns();
+    STORE(signal->submitted_ns, now_ns);
+    STORE(signal->unfinished_ns, now_ns);
     STORE(signal->was_missed, false);
     STORE(signal->is_pending, true);
 }
@@ -125,46 +128,6 @@ uint64_t gt_signal_serial(uint64_t object, uint64_t value) {
     struct signal *signal = &signals[slot_of(object)];
     return LOAD(signal->object) == object && value >= LOAD(signal->value) ? LOAD(signal->serial)
                                                                           : 0;
-}
-
-// Old work may have ended long before it is found. A data loader asks after it, to reuse a buffer,
-// and then wakes a thread that was waiting for the batch.
-static bool is_news(struct signal *signal, uint64_t idle_poll_ns) {
-    uint64_t now_ns = gt_now_ns();
-    return LOAD(signal->serial) >= gt_latest_serial() || now_ns - idle_poll_ns < WATCH_LIMIT_NS ||
-           now_ns - LOAD(signal->time_ns) < WATCH_LIMIT_NS;
-}
-
-void gt_signal_polled(uint64_t object, bool is_signalled, uint64_t value) {
-    static _Thread_local uint64_t idle_poll_ns; // its latest that found nothing new
-    const struct gt_writer *writer = gt_writer_peek();
-    if (writer && writer->serial)
-        return;
-    struct signal *signal = &signals[slot_of(object)];
-    if (LOAD(signal->object) != object)
-        return;
-    bool is_pending = LOAD(signal->is_pending);
-    bool is_reached = is_signalled && value >= LOAD(signal->value);
-    if (!is_pending || !is_reached)
-        idle_poll_ns = gt_now_ns();
-    if (!is_pending)
-        return;
-    bool has_advanced = is_signalled && value != LOAD(signal->seen_value);
-    if (has_advanced)
-        STORE(signal->seen_value, value);
-    if (!is_reached) {
-        STORE(signal->was_missed, true);
-        if (has_advanced)
-            complete(0, false);
-        return;
-    }
-    STORE(signal->is_pending, false);
-    if (LOAD(signal->was_missed)) // a watchdog that passes by later was not waiting for it
-        STORE(completed_serial, LOAD(signal->serial));
-    if (is_news(signal, idle_poll_ns))
-        complete(LOAD(signal->serial), false);
-    else
-        gt_completion_relay(0);
 }
 
 static struct gt_completion relayed_completion(void) {
@@ -178,6 +141,43 @@ static struct gt_completion relayed_completion(void) {
     uint64_t latest_serial = LOAD(completed_serial);
     completion.serial = latest_serial > completion.serial ? latest_serial : completion.serial;
     return completion;
+}
+
+// Old work may have ended long before it is found. A data loader asks after it, to reuse a buffer,
+// and then wakes a thread that was waiting for the batch. A watcher comes soon, keeps up its pace,
+// or finds several at once.
+static bool is_news(struct signal *signal) {
+    uint64_t now_ns = gt_now_ns(), unfinished_ns = LOAD(signal->unfinished_ns);
+    uint64_t watched_ns = unfinished_ns - LOAD(signal->submitted_ns);
+    return LOAD(signal->serial) >= gt_latest_serial() ||
+           now_ns - unfinished_ns < PROMPT_NS + 2 * watched_ns ||
+           now_ns - relayed_completion().time_ns < PROMPT_NS;
+}
+
+void gt_signal_polled(uint64_t object, bool is_signalled, uint64_t value) {
+    struct signal *signal = &signals[slot_of(object)];
+    if (LOAD(signal->object) != object || !LOAD(signal->is_pending))
+        return;
+    const struct gt_writer *writer = gt_writer_peek();
+    if (writer && writer->serial)
+        return;
+    bool has_advanced = is_signalled && value != LOAD(signal->seen_value);
+    if (has_advanced)
+        STORE(signal->seen_value, value);
+    if (!is_signalled || value < LOAD(signal->value)) {
+        STORE(signal->was_missed, true);
+        STORE(signal->unfinished_ns, gt_now_ns());
+        if (has_advanced)
+            complete(0, false);
+        return;
+    }
+    STORE(signal->is_pending, false);
+    if (LOAD(signal->was_missed)) // a watchdog that passes by later was not waiting for it
+        STORE(completed_serial, LOAD(signal->serial));
+    if (is_news(signal))
+        complete(LOAD(signal->serial), false);
+    else
+        gt_completion_relay(0);
 }
 
 static struct wake *claim_wake(const void *object) {

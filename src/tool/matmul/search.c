@@ -188,8 +188,7 @@ static double soft_max(const double values[4]) {
     return sqrt(sqrt(sum));
 }
 
-// Fitted to 126 shapes on an H200, where its choice took 1.4% longer than the best plan on average.
-// It only has to rank plans.
+// Fitted to 126 shapes on an H200. It only has to rank plans.
 double gt_qmm_estimate_ns(const struct gt_qmm_chip *chip, const struct gt_qmm_arguments *problem,
                           const struct gt_qmm_plan *plan) {
     const struct gt_qmm_matrix *matrix = &problem->matrix;
