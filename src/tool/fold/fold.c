@@ -1,5 +1,6 @@
 #include "tool/fold/fold.h"
 
+#include "shared/base/hash.h"
 #include "tool/analyse/totals.h"
 #include "tool/base/file.h"
 #include "tool/model/build.h"
@@ -26,12 +27,13 @@ struct gt_fold {
     struct gt_fold_link *link;
     struct gt_sink *enricher; // it lasts, so that each library's symbols are read once
     struct gt_ring_survey survey;
+    uint64_t held_hash; // of the last survey, if no segment in it could be folded
 };
 
 struct gt_fold *gt_fold_new(const char *folder, struct gt_ring_limits limits,
                             struct gt_fold_link *link) {
     struct gt_fold *fold = gt_alloc(1, sizeof *fold);
-    *fold = (struct gt_fold){folder, limits, link, gt_enricher_new(NULL, NULL), {0}};
+    *fold = (struct gt_fold){folder, limits, link, gt_enricher_new(NULL, NULL), {0}, 0};
     return fold;
 }
 
@@ -402,14 +404,26 @@ static int fold_processes(struct gt_fold *fold) {
     return result;
 }
 
+static uint64_t hash_of(const struct gt_ring_survey *survey) {
+    uint64_t hash = survey->due_count;
+    GT_EACH (file, survey) {
+        hash = gt_hash_u64(hash + file->parsed.number);
+        hash = gt_hash_u64(hash + (file->size_bytes << 2 | file->has_ended << 1 | file->is_excess));
+    }
+    return hash;
+}
+
 int gt_fold_due(struct gt_fold *fold) {
     gt_ring_survey(fold->folder, fold->limits, &fold->survey);
+    // What an idle program leaves held would otherwise be read again at every look.
+    uint64_t hash = hash_of(&fold->survey);
     int count = 0, result = 0;
-    for (size_t i = 0; i < fold->survey.due_count && result >= 0; i++) {
+    for (size_t i = 0; hash != fold->held_hash && i < fold->survey.due_count && result >= 0; i++) {
         struct gt_ring_file *file = &fold->survey.items[i];
         if (file->name[0] && !file->is_last && !file->is_held)
             count += result = fold_segments(fold, file);
     }
+    fold->held_hash = count || result ? 0 : hash;
     if (result >= 0 && fold->survey.due_count)
         count += result = fold_processes(fold);
     free(fold->survey.items);
