@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 from harness import IS_MACOS, ROOT, has_nvidia_gpu, locked, run, shared, vulkan_demo
 
-os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
+# GCC 12's sanitizer misreads a library's thread-local block that lies 16 bytes into a page.
+os.environ["LSAN_OPTIONS"] = (
+    f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0:intercept_tls_get_addr=0"
+)
 
 # A shell's background job ignores Ctrl-C, and so would every program that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
