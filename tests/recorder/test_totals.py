@@ -193,6 +193,68 @@ def test_a_ring_of_a_duration_is_folded_while_its_program_runs(script):
     assert report("t")["complete"]
 
 
+SHORT = "launch a launch b sync"
+GGML = "push ggml_backend_graph_compute {} pop"
+# With a pause for folding after each L, a loop that is larger than the ring. X is an odd step.
+ODD_RUNS = {
+    "it opens two early requests": "X s X L",
+    "it opens a kept request": "X L X s",
+    "it opens a dropped request": "X L L X L L",
+    "it opens only the run": "X L L",
+    "it is rare in the end": "s X s X s X L L",
+    "it is frequent for a while": "s X L L F s",
+    "it is frequent in the end": "s X L L F F s",
+}
+
+
+@pytest.mark.parametrize("step", ["{}", "step_named x {}", GGML], ids=["found", "marked", "ggml"])
+@pytest.mark.parametrize("run", ODD_RUNS.values(), ids=ODD_RUNS)
+def test_the_whole_run_decides_whether_an_odd_step_is_a_kind_of_its_own(run, step):
+    usual, odd = step.format(SHORT), step.format(f"launch extra {SHORT}")
+    parts = {
+        "X": odd,
+        "s": f"repeat 4 [ {usual} ]",
+        "L": f"repeat 30000 [ {usual} ] say done read",
+        "F": f"repeat 10000 [ {odd} repeat 3 [ {usual} ] ] say done read",
+    }
+    script = " ".join(parts[part] for part in run.split())
+    with paused(script) as launcher:
+        for _ in range(script.count("read")):
+            await_folding()
+            go_on(launcher)
+    ring = report("t")["steps"]
+    whole = stat(script.replace("say done read", ""))["steps"]
+    assert ring["dropped_count"] and not whole["dropped_count"]
+    assert (ring["count"], ring["worst"]) == (whole["count"], whole["worst"])
+    assert sorted(kind["count"] for kind in ring["kinds"]) == sorted(
+        kind["count"] for kind in whole["kinds"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "is_in_doubt"),
+    [
+        (SCRIPTS["requests"], True),
+        (f"repeat 900 [ {STEP} ] repeat 900 [ repeat 50 [ launch q launch k ] sync ]", True),
+        (SCRIPTS["rounds"], False),
+        (SCRIPTS["marks"], False),
+    ],
+    ids=["requests", "two loops", "one loop", "marks"],
+)
+def test_a_ring_says_where_its_count_of_steps_may_be_off(script, is_in_doubt):
+    ring = stat(script, "--keep", "1M")
+    assert ring["complete"] and ("may be miscounted" in str(ring["warnings"])) == is_in_doubt
+
+
+def test_a_ring_says_so_where_it_has_dropped_a_part_in_which_it_found_no_loop():
+    loop, other = f"repeat 1800 [ {STEP} ]", "repeat 200000 [ launch z ] sync say done read"
+    with paused(f"{loop} {other} {other} {other} {loop}") as launcher:
+        for _ in range(3):
+            await_folding()
+            go_on(launcher)
+    assert "may be miscounted" in str(report("t")["warnings"])
+
+
 def test_an_ended_process_goes_whole_with_the_segments_that_were_held_for_its_steps():
     script = f"fork [ repeat 5 [ {STEP} {PAUSE} ] ] repeat 20 [ {STEP} {PAUSE} ]"
     summary = stat(script, "--keep", "10ms")

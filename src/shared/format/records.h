@@ -265,11 +265,12 @@ struct gt_rec_pm_sample {
 // ---- Totals of what a ring has dropped. The launcher adds them, and rows add up. ----
 
 enum gt_totals_flag {
-    GT_TOTALS_AT_STEP = 1,  // a step begins at `until_ns`
-    GT_TOTALS_MARKED = 2,   // the program marked the steps
-    GT_TOTALS_GAP = 4,      // some records were dropped before they were counted
-    GT_TOTALS_BORROWED = 8, // their last step has counted the next one's first wait point
-    GT_TOTALS_EARLY = 16,   // some graph was summed before its times came
+    GT_TOTALS_AT_STEP = 1,    // a step begins at `until_ns`
+    GT_TOTALS_MARKED = 2,     // the program marked the steps
+    GT_TOTALS_GAP = 4,        // some records were dropped before they were counted
+    GT_TOTALS_BORROWED = 8,   // their last step has counted the next one's first wait point
+    GT_TOTALS_EARLY = 16,     // some graph was summed before its times came
+    GT_TOTALS_LOST_LOOP = 32, // after some steps, a reading found no loop in its work
 };
 
 // They hold the calls that began before `until_ns`, and the waits that had ended by then.
@@ -297,7 +298,8 @@ enum gt_kind_flag {
     GT_KIND_MARKED = 1, // its label is its marks' name
     GT_KIND_PREFILL = 2,
     GT_KIND_DECODE = 4,
-    GT_KIND_IN_LOOP = 8, // it has been a part of the most frequent loop
+    GT_KIND_IN_LOOP = 8,     // it has been a part of the most frequent loop
+    GT_KIND_CAME_FIRST = 16, // it came before any loop's steps, as what opens each request does
 };
 
 enum { GT_TOTAL_KIND_LIMIT = 64 };

@@ -70,19 +70,23 @@ static void replace(char **text, char *with) {
 void gt_recall_phases(const struct gt_trace *trace, struct gt_process_report *result) {
     struct kept kept;
     look_at_kept(trace, result, &kept);
-    GT_EACH (total, &result->process->earlier->kinds) {
-        struct gt_kind_look look = gt_look_of_total(trace, total);
-        uint32_t same = gt_find_same_kind(kept.looks, kept.count, look);
-        if (same == GT_NONE || !look.phase || look.is_marked || kept.looks[same].phase)
+    size_t row_count = result->process->earlier->kinds.count;
+    result->has_unlike_steps = result->process->earlier->run.flags & GT_TOTALS_LOST_LOOP;
+    for (size_t i = 0; i < kept.count; i++) {
+        const struct gt_kind_total *total =
+            gt_find_total(trace, result->process->earlier, kept.looks[i]);
+        result->has_unlike_steps |= row_count && (!total || row_count > 1);
+        struct gt_kind_look look =
+            total ? gt_look_of_total(trace, total) : (struct gt_kind_look){0};
+        if (!total || !look.phase || look.is_marked || kept.looks[i].phase)
             continue;
-        struct gt_kind *kind = &result->steps.kinds.items[same];
+        struct gt_kind *kind = &result->steps.kinds.items[i];
         char *name = unique_name(result, gt_text_of(trace, (gt_str)total->sums.name));
         if (strcmp(result->steps.loop_name, kind->name) == 0)
             replace(&result->steps.loop_name, gt_strdup(name));
         replace(&kind->name, name);
         replace(&kind->label, gt_strdup(look.label));
-        kept.looks[same].phase = kind->phase = look.phase;
-        kept.looks[same].label = kind->label;
+        kind->phase = look.phase;
     }
     free_kept(&kept);
 }
@@ -139,12 +143,25 @@ static bool joins_loop(const struct kept *kept, const struct gt_kind_total *tota
     return total->sums.flags & GT_KIND_IN_LOOP && (is_alike || !has_loop);
 }
 
-static void add_kind(const struct kept *kept, struct gt_analysis *analysis,
-                     const struct gt_kind_total *total) {
-    struct gt_process_report *result = analysis->result;
-    const struct gt_rec_kind_total *sums = &total->sums;
+// The kept kind that a row's steps are of, as usual or as odd ones; or GT_NONE.
+static uint32_t kept_kind_of(const struct kept *kept, const struct gt_process_report *result,
+                             const struct gt_kind_total *total) {
     uint32_t same =
         gt_find_same_kind(kept->looks, kept->count, gt_look_of_total(kept->trace, total));
+    for (uint32_t i = 0; same == GT_NONE && i < kept->count; i++) {
+        const struct gt_kind_total *usual =
+            gt_find_total(kept->trace, result->process->earlier, kept->looks[i]);
+        uint64_t count = result->steps.kinds.items[i].count + (usual ? usual->sums.count : 0);
+        if (gt_is_odd_total(kept->trace, total, kept->looks[i], count, result->steps.ends_in_loop))
+            same = i;
+    }
+    return same;
+}
+
+static void add_kind(const struct kept *kept, struct gt_analysis *analysis,
+                     const struct gt_kind_total *total, uint32_t same) {
+    struct gt_process_report *result = analysis->result;
+    const struct gt_rec_kind_total *sums = &total->sums;
     struct gt_kind_report *row = NULL;
     GT_EACH (kind, &result->kinds)
         row = same != GT_NONE && kind->kind == &result->steps.kinds.items[same] ? kind : row;
@@ -164,6 +181,33 @@ static void add_kind(const struct kept *kept, struct gt_analysis *analysis,
     if (is_steady && result->summary.apart_dispatches != GT_UNKNOWN)
         result->summary.apart_dispatches -=
             GT_MIN((int64_t)sums->whole_dispatches, result->summary.apart_dispatches);
+}
+
+static void add_kinds(const struct kept *kept, struct gt_analysis *analysis) {
+    const struct gt_totals *earlier = analysis->result->process->earlier;
+    size_t count = earlier->kinds.count;
+    struct row {
+        struct gt_kind_total total; // it borrows its fingerprint
+        uint32_t same;
+        bool has_joined;
+    } *rows = gt_alloc(count, sizeof *rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i] =
+            (struct row){earlier->kinds.items[i],
+                         kept_kind_of(kept, analysis->result, &earlier->kinds.items[i]), false};
+    for (struct row *odd = rows; odd < rows + count; odd++) {
+        const struct gt_kind_total *usual =
+            odd->same == GT_NONE ? gt_usual_total(kept->trace, earlier, &odd->total,
+                                                  analysis->result->steps.ends_in_loop)
+                                 : NULL;
+        odd->has_joined = usual && !rows[usual - earlier->kinds.items].has_joined;
+        if (odd->has_joined)
+            gt_kind_total_add(&rows[usual - earlier->kinds.items].total.sums, &odd->total.sums);
+    }
+    for (const struct row *row = rows; row < rows + count; row++)
+        if (!row->has_joined)
+            add_kind(kept, analysis, &row->total, row->same);
+    free(rows);
 }
 
 static void add_time(struct gt_process_report *result) {
@@ -188,8 +232,7 @@ void gt_add_earlier_steps(const struct gt_trace *trace, struct gt_analysis *anal
             result->summary.apart_dispatches =
                 gt_sum_ns(result->summary.apart_dispatches, (int64_t)work->sums.count);
     if (result->steps.source != GT_STEPS_MARKS || gt_follows_marks(result->process))
-        GT_EACH (total, &earlier->kinds)
-            add_kind(&kept, analysis, total);
+        add_kinds(&kept, analysis);
     // The kept step is the rest of the last that was dropped.
     if (result->steps.source == GT_STEPS_RUN && gt_follows_marks(result->process)) {
         result->summary.dropped_count -= result->summary.dropped_count > 0;

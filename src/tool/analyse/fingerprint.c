@@ -14,7 +14,8 @@ const struct gt_step *gt_typical_step(const struct gt_steps *steps, const struct
     double least = INFINITY;
     GT_EACH (step, steps) {
         double distance = fabs(step->log_blocks - steps->kinds.items[like->kind].log_blocks) +
-                          (step->is_whole && step != GT_LAST(steps) ? 0 : 1000);
+                          (step->is_whole && step != GT_LAST(steps) ? 0 : 1000) +
+                          (step->oddity ? 2000 : 0);
         if (step->kind == like->kind && distance <= least) {
             best = step;
             least = distance;
@@ -35,15 +36,25 @@ struct gt_map gt_fingerprint_of(const struct gt_trace *trace, const struct gt_pr
     return fingerprint;
 }
 
-double gt_shape_similarity(const struct gt_map *a, const struct gt_map *b) {
-    uint64_t shared = 0, a_size = 0, b_size = 0;
-    for (const struct gt_map_slot *slot = a->slots; slot && slot < a->slots + a->capacity; slot++) {
-        a_size += slot->used ? slot->value : 0;
-        shared += slot->used ? GT_MIN(slot->value, gt_map_get(b, slot->key)) : 0;
+bool gt_fingerprint_has_grids(const struct gt_map *fingerprint) {
+    for (size_t i = 0; i < fingerprint->capacity; i++)
+        if (fingerprint->slots[i].used && fingerprint->slots[i].key >> 32)
+            return true;
+    return false;
+}
+
+double gt_shape_share_within(const struct gt_map *part, const struct gt_map *whole) {
+    uint64_t shared = 0, size = 0;
+    for (size_t i = 0; i < part->capacity; i++) {
+        const struct gt_map_slot *slot = &part->slots[i];
+        size += slot->used ? slot->value : 0;
+        shared += slot->used ? GT_MIN(slot->value, gt_map_get(whole, slot->key)) : 0;
     }
-    for (const struct gt_map_slot *slot = b->slots; slot && slot < b->slots + b->capacity; slot++)
-        b_size += slot->used ? slot->value : 0;
-    return a_size || b_size ? (double)shared / (double)GT_MAX(a_size, b_size) : 1;
+    return size ? (double)shared / (double)size : 1;
+}
+
+double gt_shape_similarity(const struct gt_map *a, const struct gt_map *b) {
+    return fmin(gt_shape_share_within(a, b), gt_shape_share_within(b, a));
 }
 
 static struct gt_map by_kernel(const struct gt_map *fingerprint) {

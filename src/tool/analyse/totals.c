@@ -104,7 +104,7 @@ static void add_wait(struct adder *adder, struct gt_wait_total part) {
     sums->is_inferred |= part.sums.is_inferred;
 }
 
-static void add_steps(struct gt_rec_kind_total *sums, const struct gt_rec_kind_total *part) {
+void gt_kind_total_add(struct gt_rec_kind_total *sums, const struct gt_rec_kind_total *part) {
     for (int counter = 0; part->whole_count && counter < GT_COUNTER_COUNT; counter++) {
         sums->least[counter] = sums->whole_count
                                    ? GT_MIN(sums->least[counter], part->least[counter])
@@ -131,25 +131,68 @@ struct gt_kind_look gt_look_of_total(const struct gt_trace *trace,
                                  kind->sums.flags & GT_KIND_MARKED, &kind->fingerprint};
 }
 
+static bool may_be_same(const struct gt_kind_look *a, const struct gt_kind_look *b) {
+    return a->is_marked == b->is_marked && (!a->is_marked || strcmp(a->label, b->label) == 0) &&
+           (!a->phase || !b->phase || a->phase == b->phase);
+}
+
+// 0 unless they are of one kind, by the measure that sorts the steps of one reading.
+static double similarity_of(struct gt_kind_look a, struct gt_kind_look b) {
+    if (!may_be_same(&a, &b))
+        return 0;
+    if (a.phase == GT_PHASE_PREFILL && b.phase) // prompts of all lengths make one kind
+        return 1;
+    bool has_grids =
+        gt_fingerprint_has_grids(a.fingerprint) || gt_fingerprint_has_grids(b.fingerprint);
+    double share = gt_shape_similarity(a.fingerprint, b.fingerprint);
+    return share >= (has_grids ? GT_SAME_KIND : GT_SAME_KERNELS) ? share : 0;
+}
+
 uint32_t gt_find_same_kind(const struct gt_kind_look *looks, size_t count,
                            struct gt_kind_look wanted) {
     uint32_t best = GT_NONE;
     double most = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const struct gt_kind_look *look = &looks[i];
-        if (look->is_marked != wanted.is_marked ||
-            (look->is_marked && strcmp(look->label, wanted.label) != 0) ||
-            (look->phase && wanted.phase && look->phase != wanted.phase))
-            continue;
-        // Prompts of all lengths make one kind.
-        double share = look->phase == GT_PHASE_PREFILL && wanted.phase
-                           ? 1
-                           : gt_shape_similarity(look->fingerprint, wanted.fingerprint);
-        if (share >= GT_SAME_KIND && share > most) {
-            best = i;
-            most = share;
-        }
+        double share = similarity_of(looks[i], wanted);
+        best = share > most ? i : best;
+        most = GT_MAX(most, share);
     }
+    return best;
+}
+
+const struct gt_kind_total *gt_find_total(const struct gt_trace *trace,
+                                          const struct gt_totals *totals,
+                                          struct gt_kind_look wanted) {
+    const struct gt_kind_total *best = NULL;
+    double most = 0;
+    GT_EACH (total, &totals->kinds) {
+        double share = similarity_of(gt_look_of_total(trace, total), wanted);
+        best = share > most ? total : best;
+        most = GT_MAX(most, share);
+    }
+    return best;
+}
+
+bool gt_is_odd_total(const struct gt_trace *trace, const struct gt_kind_total *total,
+                     struct gt_kind_look usual, uint64_t count, bool ends_in_loop) {
+    struct gt_kind_look look = gt_look_of_total(trace, total);
+    look.phase = GT_PHASE_UNKNOWN; // an odd step has none of its own
+    return total->sums.count < count &&
+           gt_is_rare(total->sums.count, ends_in_loop && total->sums.flags & GT_KIND_CAME_FIRST,
+                      count) &&
+           may_be_same(&look, &usual) && usual.fingerprint->count &&
+           gt_shape_share_within(usual.fingerprint, look.fingerprint) >= GT_ALL_OF_KIND;
+}
+
+const struct gt_kind_total *gt_usual_total(const struct gt_trace *trace,
+                                           const struct gt_totals *totals,
+                                           const struct gt_kind_total *total, bool ends_in_loop) {
+    const struct gt_kind_total *best = NULL;
+    GT_EACH (usual, &totals->kinds)
+        if ((!best || usual->sums.count > best->sums.count) &&
+            gt_is_odd_total(trace, total, gt_look_of_total(trace, usual), usual->sums.count,
+                            ends_in_loop))
+            best = usual;
     return best;
 }
 
@@ -158,8 +201,19 @@ static int compare_counts(const void *first, const void *second) {
     return GT_ORDER(b->sums.count, a->sums.count);
 }
 
-// The rarest kinds share the last row, with the steps that it had before.
+// Odd steps join their kinds. Then the rarest kinds share the last row, with the steps that it had.
 static void limit_kinds(struct gt_trace *trace, struct gt_totals *totals) {
+    if (totals->kinds.count <= GT_TOTAL_KIND_LIMIT)
+        return;
+    for (size_t i = totals->kinds.count; i-- > 0;) {
+        struct gt_kind_total *odd = &totals->kinds.items[i];
+        const struct gt_kind_total *usual = gt_usual_total(trace, totals, odd, true);
+        if (!usual)
+            continue;
+        gt_kind_total_add(&totals->kinds.items[usual - totals->kinds.items].sums, &odd->sums);
+        gt_map_free(&odd->fingerprint);
+        *odd = totals->kinds.items[--totals->kinds.count];
+    }
     if (totals->kinds.count <= GT_TOTAL_KIND_LIMIT)
         return;
     GT_SORT(&totals->kinds, compare_counts);
@@ -171,7 +225,7 @@ static void limit_kinds(struct gt_trace *trace, struct gt_totals *totals) {
         if (count < GT_TOTAL_KIND_LIMIT - 1 && kind->sums.label != other.sums.label) {
             totals->kinds.items[count++] = *kind;
         } else {
-            add_steps(&other.sums, &kind->sums);
+            gt_kind_total_add(&other.sums, &kind->sums);
             gt_map_free(&kind->fingerprint);
         }
     }
@@ -198,13 +252,15 @@ static void add_kinds(struct gt_trace *trace, struct gt_totals *totals,
             continue;
         }
         struct gt_rec_kind_total *sums = &totals->kinds.items[same].sums;
-        if (look.phase && !looks[same].phase) { // the evidence for it may come only once
+        // The evidence for a phase may come only once.
+        if (look.phase && !looks[same].phase && gt_find_total(trace, other, looks[same]) == kind) {
             sums->name = kind->sums.name;
             sums->label = kind->sums.label;
             sums->flags |= kind->sums.flags;
             looks[same].phase = look.phase;
         }
-        add_steps(sums, &kind->sums);
+        sums->flags |= kind->sums.flags & GT_KIND_CAME_FIRST;
+        gt_kind_total_add(sums, &kind->sums);
     }
     free(looks);
     limit_kinds(trace, totals);
@@ -225,7 +281,8 @@ void gt_totals_add(struct gt_trace *trace, struct gt_totals *totals,
     gt_map_free(&adder.waits);
     add_kinds(trace, totals, other);
     struct gt_rec_totals *run = &totals->run;
-    run->flags |= other->run.flags & (GT_TOTALS_MARKED | GT_TOTALS_GAP | GT_TOTALS_EARLY);
+    run->flags |= other->run.flags &
+                  (GT_TOTALS_MARKED | GT_TOTALS_GAP | GT_TOTALS_EARLY | GT_TOTALS_LOST_LOOP);
     run->process_count += other->run.process_count;
     run->round_count += other->run.round_count;
     run->start_up_ns += other->run.start_up_ns;
@@ -314,10 +371,12 @@ static void sum_gpu_time(const struct gt_trace *trace, const struct gt_process *
 static struct gt_kind_total blank_kind(struct gt_trace *trace, const struct gt_process *process,
                                        const struct gt_steps *steps, const struct gt_step *step) {
     const struct gt_kind *kind = &steps->kinds.items[step->kind];
-    const struct gt_step *typical = gt_typical_step(steps, step);
+    const struct gt_step *typical = step->oddity ? step : gt_typical_step(steps, step);
+    enum gt_phase phase = step->oddity ? GT_PHASE_UNKNOWN : kind->phase;
     uint64_t flags = (typical->mark ? GT_KIND_MARKED : 0) |
-                     (kind->phase == GT_PHASE_PREFILL ? GT_KIND_PREFILL : 0) |
-                     (kind->phase == GT_PHASE_DECODE ? GT_KIND_DECODE : 0);
+                     (step->comes_first ? GT_KIND_CAME_FIRST : 0) |
+                     (phase == GT_PHASE_PREFILL ? GT_KIND_PREFILL : 0) |
+                     (phase == GT_PHASE_DECODE ? GT_KIND_DECODE : 0);
     return (struct gt_kind_total){{.name = gt_trace_text(trace, kind->name),
                                    .label = gt_trace_text(trace, kind->label),
                                    .flags = flags},
@@ -328,7 +387,7 @@ static struct gt_rec_kind_total sums_of_step(const struct gt_process *process,
                                              const struct gt_steps *steps,
                                              const struct gt_step *step, bool is_cut) {
     struct gt_rec_kind_total sums = {
-        .flags = step->is_steady ? GT_KIND_IN_LOOP : 0,
+        .flags = step->is_steady && !step->oddity ? GT_KIND_IN_LOOP : 0,
         .count = 1,
         .unnumbered_count = !step->is_whole && !step->number,
         .whole_count = step->is_whole && !is_cut,
@@ -354,17 +413,18 @@ static void note_next_step(const struct gt_step *next, struct gt_rec_totals *run
 
 static void sum_steps(struct gt_trace *trace, const struct gt_process *process,
                       const struct gt_steps *steps, struct gt_cut cut, struct gt_totals *totals) {
-    size_t rows[GT_KIND_LIMIT] = {0}; // each plus one
+    size_t rows[2 * GT_KIND_LIMIT] = {0}; // each plus one
     for (size_t i = 0; i < cut.step_count; i++) {
         const struct gt_step *step = &steps->items[i];
-        if (!rows[step->kind]) {
+        size_t *row = &rows[step->oddity ? GT_KIND_LIMIT + step->oddity - 1 : step->kind];
+        if (!*row) {
             GT_PUSH(&totals->kinds, blank_kind(trace, process, steps, step));
-            rows[step->kind] = totals->kinds.count;
+            *row = totals->kinds.count;
         }
         bool is_last = i + 1 == steps->count;
         struct gt_rec_kind_total sums =
             sums_of_step(process, steps, step, is_last && cut.time_ns < process->end_ns);
-        add_steps(&totals->kinds.items[rows[step->kind] - 1].sums, &sums);
+        gt_kind_total_add(&totals->kinds.items[*row - 1].sums, &sums);
         if (gt_is_warm_up(steps, step))
             totals->run.start_up_ns += known(known(step->wall_ns) - known(step->busy_ns));
         if (!is_last && step[1].follows_idle)
@@ -397,6 +457,8 @@ struct gt_totals gt_totals_up_to(struct gt_trace *trace, const struct gt_process
     uint32_t end_call = gt_call_from(process, cut.time_ns);
     if (process->counts_late && awaits_graph_times(process, end_call))
         totals.run.flags |= GT_TOTALS_EARLY;
+    if (steps->source == GT_STEPS_RUN && earlier.kinds.count && end_call)
+        totals.run.flags |= GT_TOTALS_LOST_LOOP;
     sum_works(&adder, process, end_call);
     sum_waits(&adder, process, cut.time_ns);
     gt_map_free(&adder.works);

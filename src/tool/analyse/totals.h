@@ -40,3 +40,20 @@ struct gt_kind_look gt_look_of_total(const struct gt_trace *trace,
 // The index of the one that is the same kind as `wanted`, or GT_NONE.
 uint32_t gt_find_same_kind(const struct gt_kind_look *looks, size_t count,
                            struct gt_kind_look wanted);
+
+// The same among totals, or NULL.
+const struct gt_kind_total *gt_find_total(const struct gt_trace *trace,
+                                          const struct gt_totals *totals,
+                                          struct gt_kind_look wanted);
+
+// Whether a row's steps are odd ones of a kind that has `count` steps. Only the whole run tells, so
+// totals keep them in a row of their own.
+bool gt_is_odd_total(const struct gt_trace *trace, const struct gt_kind_total *total,
+                     struct gt_kind_look usual, uint64_t count, bool ends_in_loop);
+
+// The row of which a row's steps are odd ones, or NULL.
+const struct gt_kind_total *gt_usual_total(const struct gt_trace *trace,
+                                           const struct gt_totals *totals,
+                                           const struct gt_kind_total *total, bool ends_in_loop);
+
+void gt_kind_total_add(struct gt_rec_kind_total *sums, const struct gt_rec_kind_total *part);

@@ -1,8 +1,11 @@
 // Sorts steps into kinds. Nothing here depends on the length of the run or the order of its
-// requests, but for which kind comes first.
+// requests, but for which kind comes first. What a ring has dropped counts towards that, and
+// towards which steps are rare.
 #include "tool/analyse/steps/clusters.h"
 
 #include "shared/base/hash.h"
+#include "tool/analyse/fingerprint.h"
+#include "tool/analyse/totals.h"
 #include "tool/base/map.h"
 
 #include <math.h>
@@ -10,9 +13,7 @@
 
 enum { READABLE_KINDS = 8 };
 
-// A growing KV cache, or another choice of experts, changes fewer of a step's dispatches than this
-// leaves; another batch size changes more.
-static const double SAME_KIND = 0.6, SAME_KERNELS = 0.8, SAME_LOOP = 0.7;
+static const double SAME_LOOP = 0.7;
 
 static uint32_t label_of(struct gt_sorter *sorter, struct gt_map *known, gt_str mark) {
     uint64_t *number = gt_map_at(known, mark);
@@ -43,6 +44,7 @@ static void find_variants(struct gt_sorter *sorter) {
     label_of(sorter, &labels, 0);
     GT_EACH (step, sorter->steps) {
         struct gt_variant variant = {.example = gt_span_of_step(sequence, step),
+                                     .step = step,
                                      .label = label_of(sorter, &labels, step->mark),
                                      .cluster = GT_NONE};
         double log_blocks = 0, size = 0;
@@ -84,6 +86,23 @@ static struct gt_variant *next_leader(struct gt_sorter *sorter, double least) {
     return leader;
 }
 
+static struct gt_rec_kind_total recall(const struct gt_sorter *sorter,
+                                       const struct gt_variant *variant) {
+    const struct gt_sequence *sequence = sorter->sequence;
+    if (!sequence->process->earlier)
+        return (struct gt_rec_kind_total){0};
+    struct gt_map fingerprint =
+        gt_fingerprint_of(sequence->trace, sequence->process, variant->step);
+    const struct gt_kind_total *total = gt_find_total(
+        sequence->trace, sequence->process->earlier,
+        (struct gt_kind_look){.label = gt_intern_data(&sorter->labels, variant->label),
+                              .phase = sorter->phases.items[variant->label],
+                              .is_marked = variant->step->mark,
+                              .fingerprint = &fingerprint});
+    gt_map_free(&fingerprint);
+    return total ? total->sums : (struct gt_rec_kind_total){0};
+}
+
 // Each variant joins the leader that it is most like.
 static void find_clusters(struct gt_sorter *sorter, double least) {
     struct gt_sequence *sequence = sorter->sequence;
@@ -95,6 +114,7 @@ static void find_clusters(struct gt_sorter *sorter, double least) {
             (struct gt_cluster){.example = leader->example,
                                 .label = leader->label,
                                 .into = sorter->count,
+                                .earlier = recall(sorter, leader),
                                 .phase = sorter->phases.items[leader->label]};
         int64_t size = gt_bag_add(sequence, GT_BY_SHAPE, leader->example, 1).size;
         GT_EACH (variant, &sorter->variants) {
@@ -125,6 +145,8 @@ static void count_runs(struct gt_sorter *sorter) {
     GT_EACH (step, sorter->steps) {
         uint32_t index =
             sorter->variants.items[sorter->variant_of_step[step - sorter->steps->items]].cluster;
+        step->oddity = sorter->clusters[index].is_odd ? (uint8_t)(index + 1) : 0;
+        step->comes_first = sorter->clusters[index].comes_first;
         while (sorter->clusters[index].into != index)
             index = sorter->clusters[index].into;
         step->kind = (uint8_t)index;
@@ -142,17 +164,25 @@ static void count_runs(struct gt_sorter *sorter) {
     }
 }
 
-// A rare step that does all of a frequent kind's work and more is an odd step of that kind.
 static void merge_odd_steps(struct gt_sorter *sorter) {
+    const struct gt_process *process = sorter->sequence->process;
+    bool resumes = process->earlier && gt_resumes_steps(process);
+    const struct gt_cluster *last = &sorter->clusters[GT_LAST(sorter->steps)->kind];
+    sorter->steps->ends_in_loop = gt_has_long_runs(last) || last->earlier.flags & GT_KIND_IN_LOOP;
     for (struct gt_cluster *odd = sorter->clusters; odd < sorter->clusters + sorter->count; odd++) {
-        for (uint32_t i = 0;
-             i < sorter->count && odd->count && !(odd->count > 1 && gt_opens_run(sorter, odd));
-             i++) {
+        odd->comes_first = resumes
+                               ? odd->earlier.flags & GT_KIND_CAME_FIRST && !gt_has_long_runs(odd)
+                               : gt_comes_first(sorter, odd);
+        bool opens_run = odd->comes_first && sorter->steps->ends_in_loop;
+        for (uint32_t i = 0; i < sorter->count && odd->count; i++) {
             const struct gt_cluster *usual = &sorter->clusters[i];
-            if (usual->label == odd->label && usual->count >= GT_RARE * odd->count &&
+            if (usual->label == odd->label &&
+                gt_is_rare(odd->count + odd->earlier.count, opens_run,
+                           usual->count + usual->earlier.count) &&
                 gt_share_within(sorter->sequence, GT_BY_SHAPE, usual->example, odd->example) >=
-                    0.9) {
+                    GT_ALL_OF_KIND) {
                 odd->into = i;
+                odd->is_odd = true;
                 break;
             }
         }
@@ -213,11 +243,16 @@ void gt_sort_into_kinds(struct gt_finder *finder) {
     find_variants(sorter);
     for (int tries = 0; !tries || (tries < 3 && kind_count_of(sorter) > READABLE_KINDS); tries++) {
         find_clusters(sorter,
-                      (sorter->sequence->has_grids ? SAME_KIND : SAME_KERNELS) / (1 + tries));
+                      (sorter->sequence->has_grids ? GT_SAME_KIND : GT_SAME_KERNELS) / (1 + tries));
         count_runs(sorter);
         merge_odd_steps(sorter);
         count_runs(sorter);
         gt_find_phases(sorter);
+        // The steps that followed it may all have been dropped.
+        for (struct gt_cluster *each = sorter->clusters; each < sorter->clusters + sorter->count;
+             each++)
+            each->is_interlude |= each->comes_first && each->earlier.count &&
+                                  !(each->earlier.flags & GT_KIND_IN_LOOP);
         count_runs(sorter);
     }
     make_kinds(sorter, finder);

@@ -15,15 +15,19 @@ static struct gt_cluster *follower_of(struct gt_sorter *sorter, const struct gt_
     return best;
 }
 
-// The first cluster of a run that ends otherwise opens each request, where one that ends it, such
-// as the check of a draft, closes each.
-bool gt_opens_run(const struct gt_sorter *sorter, const struct gt_cluster *cluster) {
+bool gt_comes_first(const struct gt_sorter *sorter, const struct gt_cluster *cluster) {
     size_t index = (size_t)(cluster - sorter->clusters);
     const struct gt_step *step = sorter->steps->items;
     while (step->kind != index && step < GT_LAST(sorter->steps) &&
            !gt_has_long_runs(&sorter->clusters[step->kind]))
         step++;
-    return step->kind == index && !gt_has_long_runs(cluster) &&
+    return step->kind == index && !gt_has_long_runs(cluster);
+}
+
+// The first cluster of a run that ends otherwise opens each request, where one that ends it, such
+// as the check of a draft, closes each.
+bool gt_opens_run(const struct gt_sorter *sorter, const struct gt_cluster *cluster) {
+    return gt_comes_first(sorter, cluster) &&
            gt_has_long_runs(&sorter->clusters[GT_LAST(sorter->steps)->kind]);
 }
 

@@ -52,6 +52,7 @@ struct gt_step {
     gt_str mark;      // the name of its mark, where that says what kind it is; or 0
     float log_blocks; // its size: the mean log2 of its dispatches' blocks; 0 without grids
     uint8_t kind;
+    uint8_t oddity; // 0 unless it joined its kind for being rare; then the same for steps alike
 
     bool is_whole : 1;          // neither warm-up nor cut short, so it stands for its kind
     bool is_steady : 1;         // it is whole and in the most frequent loop
@@ -61,6 +62,7 @@ struct gt_step {
     bool gives_first_token : 1; // it is a prefill that ends a prompt
     bool may_hold_idle : 1;     // it ends in a pause that is more likely a stall
     bool lends_wait : 1;        // its first wait point counts for the step before
+    bool comes_first : 1;       // steps like it came before any loop's
     bool borrows_wait : 1;      // the next step lends it one
 };
 
@@ -76,6 +78,7 @@ struct gt_steps {
     size_t round_count;        // in the whole run
     size_t rounds_per_step;    // for GT_STEPS_ROUNDS
     int64_t start_up_ns;       // for GT_STEPS_RUN: the loading that its time leaves out
+    bool ends_in_loop;         // so steps that come first and come again open each request
     bool batches_continuously; // decode changes its size with no prefill between
     bool pauses_between; // most steps follow a pause, which may be the host's work or idle time
 };
