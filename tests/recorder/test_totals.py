@@ -331,19 +331,40 @@ def test_a_folding_child_that_dies_is_replaced_while_the_program_runs(before):
     assert summary["complete"] and summary["steps"]["count"] == 7200
 
 
-def test_a_launcher_that_falls_behind_does_not_hold_the_program_or_fill_the_disk():
-    with paused(f"launch a say ready read repeat 6000 [ {STEP} ] say done read") as launcher:
+def record_unfolded(step, count):
+    """Folds 1,000 steps, and then none of `count` more. Returns the bytes and files that makes."""
+    script = f"repeat 1000 [ {step} ] say ready read repeat {count} [ {step} ] say done read"
+    with paused(script) as launcher:
+        await_folding()
         children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children")
         if not children.exists():
             pytest.skip("needs /proc to list children")
         folder = folding_child(children)
         os.kill(folder, signal.SIGSTOP)
         try:
-            assert go_on(launcher) == b"done\n" and folder_bytes() <= 9 * MIB
+            assert go_on(launcher) == b"done\n"
+            return folder_bytes(), len(list(Path().glob("t.unfinished-*/*")))
         finally:
             os.kill(folder, signal.SIGCONT)
-    Path("budget.ini").write_text("[step]\ndispatches = 101\n")
+
+
+def test_a_small_ring_loses_nothing_while_the_launcher_is_a_million_launches_behind():
+    _, file_count = record_unfolded(STEP, 15000)
+    summary = report("t")
+    assert summary["complete"] and summary["steps"]["count"] == 16000
+    assert file_count < 256  # which a reader opens at once
+
+
+@pytest.mark.parametrize("layers", [49, 50, 51])  # which moves the place where the gap ends
+def test_a_launcher_that_falls_behind_does_not_hold_the_program_or_fill_the_disk(layers):
+    # The ranges give the calls times of their own, so that the gap can end in mid-step.
+    step = f"repeat {layers} [ launch a range l launch b ] launch head sync"
+    size_bytes, file_count = record_unfolded(step, 50000)
+    assert size_bytes <= 65 * MIB and file_count < 256
+    Path("budget.ini").write_text(f"[step]\ndispatches = {2 * layers + 1}\n")
     gputally("check", "budget.ini", "t", status=3)
     summary = report("t", status=3)
-    assert summary["counters"]["syncs"] == 6000 > summary["steps"]["count"]
-    assert "before they were counted" in str(summary["warnings"])
+    assert summary["counters"]["syncs"] == 51000 > summary["steps"]["count"]
+    assert summary["steps"]["worst"]["dispatches"] == 2 * layers + 1
+    said = str(summary["warnings"])
+    assert "before they were counted, as the launcher was behind" in said and "--max-size" in said

@@ -12,7 +12,8 @@
 enum {
     RING_MIN_BYTES = 8 * GT_SEGMENT_MIN_BYTES,
     SEGMENT_MAX_COUNT = 256, // a reader opens them all
-    BLOCK_BYTES = 512,       // the unit of st_blocks
+    BACKLOG_SEGMENT_COUNT = 64,
+    BLOCK_BYTES = 512, // the unit of st_blocks
 };
 
 #define STILL_OPEN UINT64_MAX
@@ -120,6 +121,18 @@ static uint64_t segment_bytes_of(uint64_t keep_bytes, size_t open_count) {
     return most(least(keep_bytes / (8 * (open_count + 1)), most_bytes), GT_SEGMENT_MIN_BYTES);
 }
 
+// Segments grow with a backlog, so that the program does not list ever more files as often. The
+// ring must still hold a whole one beside the last.
+static void grow_segments(struct gt_ring_survey *survey, uint64_t keep_bytes) {
+    uint64_t total_bytes = 0;
+    for (size_t i = 0; i < survey->count; i++)
+        total_bytes += survey->items[i].size_bytes;
+    uint64_t excess_bytes = total_bytes - least(total_bytes, keep_bytes);
+    uint64_t share_bytes =
+        least(excess_bytes / BACKLOG_SEGMENT_COUNT, keep_bytes / 2) / most(survey->open_count, 1);
+    survey->segment_bytes = most(survey->segment_bytes, least(share_bytes, GT_SEGMENT_BYTES));
+}
+
 static void count_due(struct gt_ring_survey *survey, struct gt_ring_limits limits) {
     // However many definitions there are, the events get half.
     uint64_t room_bytes = limits.keep_bytes - least(survey->lasting_bytes, limits.keep_bytes / 2) +
@@ -156,5 +169,7 @@ void gt_ring_survey(const char *folder, struct gt_ring_limits limits,
     if (survey->count)
         find_ends(survey, limits.keep_ns / GT_SEGMENTS_IN_DURATION);
     survey->segment_bytes = segment_bytes_of(limits.keep_bytes, survey->open_count);
+    if (limits.backlog_bytes)
+        grow_segments(survey, limits.keep_bytes);
     count_due(survey, limits);
 }

@@ -15,7 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LEAST_BACKLOG_BYTES = 8 << 20, DEFAULT_BACKLOG_BYTES = 1 << 30 };
+// The least lasts two seconds at a million launches a second, which outlasts the longest pause.
+enum { LEAST_BACKLOG_BYTES = 64 << 20, DEFAULT_BACKLOG_BYTES = 1 << 30 };
 
 // A look that finds nothing to do is followed by a pause of this many times its cost.
 enum { PAUSE_PER_COST = 50, LEAST_PAUSE_MS = 25, MOST_PAUSE_MS = 1000 };

@@ -272,9 +272,11 @@ static void drop_cut_steps(const struct gt_process *process, struct gt_steps *st
     if (!process->earlier && is_shorter(process, last, last - 1) &&
         process->end_ns - first_call_ns(process, last) < GT_MAX(pace_ns, EDGE_NS))
         steps->count--;
+    // The rest of a step that was lost may have joined the next.
+    bool follows_gap = process->earlier && process->earlier->run.flags & GT_TOTALS_GAP;
     pace_ns = first_call_ns(process, first + 3) - first_call_ns(process, first + 1);
     if (!first->first_call && steps->source != GT_STEPS_MARKS && !gt_begins_at_step(process) &&
-        is_shorter(process, first, first + 1) &&
+        (follows_gap || is_shorter(process, first, first + 1)) &&
         (process->earlier ||
          first_call_ns(process, first) - process->start_ns < GT_MAX(pace_ns, EDGE_NS)))
         memmove(steps->items, first + 1, --steps->count * sizeof *first);

@@ -362,8 +362,10 @@ int gt_raw_read(int descriptor, const char *name, const struct gt_raw_options *o
                      reader->is_damaged ? "damaged" : "cut short");
     if (window.follows_totals && reader->totals.run.flags & GT_TOTALS_GAP)
         gt_sink_note(next, GT_NOTE_INCOMPLETE,
-                     "the ring dropped some records before they were counted, so steps, kernels "
-                     "and waits are short; the counters are whole");
+                     "the ring dropped some records before they were counted, as the launcher was "
+                     "behind or gone, or the disk full. Steps, kernels and waits are short; the "
+                     "counters are whole. A larger --keep gives more room, and --max-size in its "
+                     "place drops nothing within its size");
     if (is_cut)
         gt_window_free(sink);
     gt_segments_free(&reader->segments);
