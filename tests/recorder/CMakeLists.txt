@@ -18,6 +18,9 @@ gt_scripted(scripted "")
 target_sources(gt_scripted_recorder INTERFACE $<TARGET_OBJECTS:gt_recorder>)
 gt_unit_tests()
 
+add_executable(fold_looks fold_looks.c)
+target_link_libraries(fold_looks PRIVATE gt_parts)
+
 if(NOT APPLE)
   add_library(folding_faults SHARED folding_faults.c)
   target_compile_options(folding_faults PRIVATE -fno-sanitize=all) # it loads before their runtime

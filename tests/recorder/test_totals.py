@@ -193,6 +193,17 @@ def test_a_ring_of_a_duration_is_folded_while_its_program_runs(script):
     assert report("t")["complete"]
 
 
+def test_a_held_batch_is_read_again_only_once_the_ring_has_changed():
+    # So few steps are held however old they are, by the launcher too.
+    part = f"repeat 3 [ {STEP} {PAUSE} ] {STEP} say done read"
+    with paused(f"{part} {part}", keep="10ms") as launcher:
+        command = [program("fold_looks"), *Path().glob("t.unfinished-*"), "10ms"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as looker:
+            assert [go_on(looker) for _ in range(3)] == [b"0 1\n", b"0 0\n", b"0 0\n"]
+            go_on(launcher)
+            assert [go_on(looker) for _ in range(2)] == [b"0 1\n", b"0 0\n"]
+
+
 SHORT = "launch a launch b sync"
 GGML = "push ggml_backend_graph_compute {} pop"
 # With a pause for folding after each L, a loop that is larger than the ring. X is an odd step.
