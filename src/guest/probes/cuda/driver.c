@@ -80,6 +80,7 @@ static void find_functions(void) {
         .function_name = function_or_stub("cuFuncGetName"),
         .function_attribute = function_or_stub("cuFuncGetAttribute"),
         .kernel_name = function_or_stub("cuKernelGetName"),
+        .kernel_library = function_or_stub("cuKernelGetLibrary"),
         .kernel_attribute = function_or_stub("cuKernelGetAttribute"),
         .graph_flags = function_or_stub("cuGraphExecGetFlags"),
         .graph_nodes = function_or_stub("cuGraphGetNodes"),

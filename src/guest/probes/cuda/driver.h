@@ -50,6 +50,7 @@ struct gt_cuda_functions {
     CUresult (*function_name)(const char **, CUfunction);
     CUresult (*function_attribute)(int *, CUfunction_attribute, CUfunction);
     CUresult (*kernel_name)(const char **, CUkernel);
+    CUresult (*kernel_library)(CUlibrary *, CUkernel);
     CUresult (*kernel_attribute)(int *, CUfunction_attribute, CUkernel, CUdevice);
     CUresult (*graph_flags)(CUgraphExec, cuuint64_t *);
     CUresult (*graph_nodes)(CUgraph, CUgraphNode *, size_t *);

@@ -141,8 +141,13 @@ GT_COLD static uint32_t learn_launch(uint64_t key, void *handle, const CUlaunchC
     return id;
 }
 
-GT_HOT uint32_t gt_cuda_kernel_of_launch(void *handle, const CUlaunchConfig *config) {
-    uint64_t key = gt_shape_key(0, GT_CUDA_SHAPE_OF(config), (uintptr_t)handle);
+GT_HOT uint64_t gt_cuda_launch_key(void *handle, const CUlaunchConfig *config) {
+    uint64_t key = config ? gt_shape_key(0, GT_CUDA_SHAPE_OF(config), (uintptr_t)handle) : 0;
+    __builtin_prefetch(&launch_cache.slots[gt_id_cache_slot(key, 0)]);
+    return key;
+}
+
+GT_HOT uint32_t gt_cuda_kernel_of_launch(uint64_t key, void *handle, const CUlaunchConfig *config) {
     uint32_t id = gt_id_cache_get(&launch_cache, key);
     return id ? id : learn_launch(key, handle, config);
 }

@@ -18,8 +18,11 @@
 // `handle` is a CUfunction or a CUkernel that the driver has just accepted, and so has loaded.
 uint32_t gt_cuda_kernel_of_handle(void *handle);
 
+// Call before the driver, whose time then hides the cache miss of looking the key up.
+uint64_t gt_cuda_launch_key(void *handle, const CUlaunchConfig *config);
+
 // The id of that kernel in the launch's shape, or 0 (shapes.h).
-uint32_t gt_cuda_kernel_of_launch(void *handle, const CUlaunchConfig *config);
+uint32_t gt_cuda_kernel_of_launch(uint64_t key, void *handle, const CUlaunchConfig *config);
 
 // The record of a launch, which spells its shape out only where that has no id.
 struct gt_rec_work gt_cuda_work_of(void *handle, const struct gt_rec_shape *shape, uint32_t stack);

@@ -43,7 +43,7 @@ __attribute__((noinline)) static void record_in_full(const struct gt_rec_call *c
 }
 
 GT_HOT static CUresult launched(CUresult result, struct gt_cuda_thread *thread,
-                                struct gt_cuda_hook *hook, CUfunction function,
+                                struct gt_cuda_hook *hook, uint64_t key, CUfunction function,
                                 const CUlaunchConfig *config) {
     if (GT_UNLIKELY(result != CUDA_SUCCESS))
         return result;
@@ -54,7 +54,7 @@ GT_HOT static CUresult launched(CUresult result, struct gt_cuda_thread *thread,
         return result;
     struct gt_rec_call call;
     gt_cuda_call_end(thread, hook, stream, GT_CALL_COMMIT, &call);
-    uint32_t shaped = gt_cuda_kernel_of_launch(function, config);
+    uint32_t shaped = gt_cuda_kernel_of_launch(key, function, config);
     if (GT_UNLIKELY(!shaped || thread->matmul.id))
         record_in_full(&call, function, config, thread->matmul);
     else
@@ -66,7 +66,10 @@ GT_HOT static CUresult launched(CUresult result, struct gt_cuda_thread *thread,
 }
 
 #define LAUNCH(stream, call, function, ...)                                                        \
-    GT_CUDA_LAUNCH(stream, launched(call, thread, hook, function, __VA_ARGS__))
+    ({                                                                                             \
+        uint64_t key = gt_cuda_launch_key(function, __VA_ARGS__);                                  \
+        GT_CUDA_LAUNCH(stream, launched(call, thread, hook, key, function, __VA_ARGS__));          \
+    })
 
 #define SHAPE_PARAMETERS                                                                           \
     unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,         \

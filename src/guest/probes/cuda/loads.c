@@ -2,6 +2,7 @@
 
 #include "guest/probes/common/table.h"
 #include "guest/probes/cuda/cupti_callbacks.h"
+#include "guest/probes/cuda/driver.h"
 #include "guest/probes/cuda/hook.h"
 #include "guest/probes/cuda/modules.h"
 
@@ -33,9 +34,8 @@ static void set_image(const void *handle, const void *image) {
 }
 
 static void *image_of_kernel(CUkernel kernel) {
-    CUresult (*get_library)(CUlibrary *, CUkernel) = gt_cuda_driver_function("cuKernelGetLibrary");
     CUlibrary library = NULL;
-    return get_library && get_library(&library, kernel) == CUDA_SUCCESS ? image_of(library) : NULL;
+    return gt_cuda.kernel_library(&library, kernel) == CUDA_SUCCESS ? image_of(library) : NULL;
 }
 
 CUresult gt_cuda_function_made(CUresult result, void *const *function, CUkernel kernel) {
