@@ -9,7 +9,7 @@ enum {
     MAX_SPLITS = 8,
     // Counts of a panel's column blocks, for each multiprocessor. Fitted on an H100 and an H200.
     RING_BLOCKS = 32,     // more in flight only delay the first
-    PREFETCH_BLOCKS = 16, // last through the gap between two kernels
+    PREFETCH_BLOCKS = 16, // last through the gap between two kernels; half with deep stages
     WHOLE_BLOCKS = 32,    // of two kernels fit in L2 together, on an H100 too
     PREFETCH_STEP = 2,    // half of what keeps memory busy
     LEAST_SHARERS = 8,    // blocks for a tile of x; with fewer, the tiles in use overflow L2
@@ -100,7 +100,7 @@ static void plan_overlap(struct gt_qmm_plan *plan, const struct load *load) {
         plan->prefetch_blocks = load->column_blocks;
     } else {
         uint32_t block = load->column_blocks - gt_qmm_ceil_div(load->column_blocks, 6);
-        plan->prefetch_blocks = GT_MAX(PREFETCH_BLOCKS / panels, 1);
+        plan->prefetch_blocks = GT_MAX(PREFETCH_BLOCKS / panels >> plan->depth_shift, 1);
         plan->handover_block = block >> plan->depth_shift << plan->depth_shift;
     }
 }
