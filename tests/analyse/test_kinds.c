@@ -1,5 +1,6 @@
 #include "shared/base/hash.h"
 #include "simulation.h"
+#include "tool/analyse/totals.h"
 #include "unit.h"
 
 #include <ctype.h>
@@ -254,12 +255,44 @@ TEST(a_graph_is_suggested_only_where_one_could_help) {
     assert_true(suggests("(.e(.a.b|.c.d)8.h|)10", "Remove the waits"));
 }
 
+// The totals of one script's run are put before a run of requests, as a ring would leave them.
+static char *name_once_dropped(const char *script) {
+    struct gt_trace *trace = gt_trace_new();
+    const struct pace pace = {.is_count_only = true};
+    struct gt_process *dropped = simulate(trace, script, pace);
+    dropped->earlier = gt_alloc(1, sizeof *dropped->earlier);
+    struct gt_steps steps;
+    gt_steps_find(trace, dropped, NULL, &steps);
+    struct gt_totals *totals = gt_alloc(1, sizeof *totals);
+    *totals = gt_totals_up_to(trace, dropped, &steps, gt_cut_leaving(dropped, &steps, 1));
+    gt_steps_free(&steps);
+    simulate(trace, "(E(ABCD)6H|(e(abcd)6h|)20)3", pace)->earlier = totals;
+    struct gt_report *report = report_of_trace(trace);
+    assert_int_equal(report->main->dropped_kinds.count, 1);
+    const struct gt_kind *kind = report->main->dropped_kinds.items->kind;
+    char *text =
+        gt_format("%s, %s", kind->name, kind->phase == GT_PHASE_DECODE ? "decode" : "none");
+    free_report(report);
+    return text;
+}
+
+TEST(a_dropped_batch_size_is_decode_though_no_prefill_came_near_it) {
+    static const char *const cases[][2] = {{"(e(xbyd)6h|)20", "decode b, decode"},
+                                           {"(f(pqrs)6g|)20", "p, none"}};
+    for (size_t i = 0; i < GT_COUNT_OF(cases); i++) {
+        char *name = name_once_dropped(cases[i][0]);
+        assert_string_equal(name, cases[i][1]);
+        free(name);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_shape_of_program_gets_its_kinds_timed_or_counted),
         cmocka_unit_test(doubling_a_run_or_reordering_its_requests_leaves_its_kinds_alone),
         cmocka_unit_test(a_moving_window_has_the_steps_of_the_whole_run),
         cmocka_unit_test(a_pause_before_a_request_is_idle_and_one_between_tokens_is_a_slow_step),
+        cmocka_unit_test(a_dropped_batch_size_is_decode_though_no_prefill_came_near_it),
         cmocka_unit_test(work_in_no_order_has_no_steps),
         cmocka_unit_test(a_stall_in_a_busy_server_is_no_idle_time_though_a_request_follows_it),
         cmocka_unit_test(an_untimed_step_is_in_the_tail_too),

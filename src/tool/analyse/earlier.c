@@ -15,6 +15,7 @@ struct kept {
     struct gt_kind_look looks[GT_KIND_LIMIT];
     struct gt_map fingerprints[GT_KIND_LIMIT];
     bool is_numbered[GT_KIND_LIMIT], is_steady[GT_KIND_LIMIT];
+    bool has_loop;
 };
 
 static void look_at_kept(const struct gt_trace *trace, const struct gt_process_report *result,
@@ -29,6 +30,7 @@ static void look_at_kept(const struct gt_trace *trace, const struct gt_process_r
     GT_EACH (step, steps) {
         kept->is_numbered[step->kind] |= step->number != 0;
         kept->is_steady[step->kind] |= step->is_steady;
+        kept->has_loop |= step->is_steady;
         if (is_seen[step->kind])
             continue;
         is_seen[step->kind] = true;
@@ -112,15 +114,20 @@ static void add_extremes(const struct gt_process *process, struct gt_step_summar
     summary->dropped_steady_count += sums->whole_count;
 }
 
+// A part of the run with no prefill shows no phase, so such a kind takes that of its `loop`.
 static struct gt_kind_report *add_dropped_kind(const struct gt_trace *trace,
                                                struct gt_process_report *result,
-                                               const struct gt_kind_total *total) {
+                                               const struct gt_kind_total *total,
+                                               const struct gt_kind_look *loop) {
     struct gt_kind_look look = gt_look_of_total(trace, total);
+    bool takes_phase = loop && loop->phase && !look.phase && !look.is_marked;
+    const char *name = gt_text_of(trace, (gt_str)total->sums.name);
+    char *stem = takes_phase ? gt_format("%s %s", loop->label, name) : gt_strdup(name);
     struct gt_kind *kind = gt_alloc(1, sizeof *kind);
-    *kind =
-        (struct gt_kind){.name = unique_name(result, gt_text_of(trace, (gt_str)total->sums.name)),
-                         .label = gt_strdup(look.label),
-                         .phase = look.phase};
+    *kind = (struct gt_kind){.name = unique_name(result, stem),
+                             .label = gt_strdup(takes_phase ? loop->label : look.label),
+                             .phase = takes_phase ? loop->phase : look.phase};
+    free(stem);
     struct gt_kind_report row = {.kind = kind, .wall_ns = GT_UNKNOWN, .gpu_ns = GT_UNKNOWN};
     row.summary = gt_blank_summary();
     gt_give_no_verdict(&row.verdict, "Only the totals of these steps were kept.");
@@ -128,19 +135,19 @@ static struct gt_kind_report *add_dropped_kind(const struct gt_trace *trace,
     return GT_LAST(&result->dropped_kinds);
 }
 
-// Whether a kind with no kept step is the kept loop's work at another size.
-static bool joins_loop(const struct kept *kept, const struct gt_kind_total *total) {
+// The kind of the kept loop whose work, at another size, a kind with no kept step is; or NULL.
+static const struct gt_kind_look *like_in_loop(const struct kept *kept,
+                                               const struct gt_kind_total *total) {
     struct gt_kind_look look = gt_look_of_total(kept->trace, total);
-    bool has_loop = false, is_alike = false;
-    for (size_t i = 0; i < kept->count; i++) {
+    for (size_t i = 0; total->sums.flags & GT_KIND_IN_LOOP && i < kept->count; i++) {
         const struct gt_kind_look *other = &kept->looks[i];
-        has_loop |= kept->is_steady[i];
-        is_alike |= kept->is_steady[i] && other->is_marked == look.is_marked &&
-                    (strcmp(other->label, look.label) == 0 ||
-                     (!look.is_marked &&
-                      gt_kernel_similarity(other->fingerprint, look.fingerprint) >= SAME_LOOP));
+        if (kept->is_steady[i] && other->is_marked == look.is_marked &&
+            (strcmp(other->label, look.label) == 0 ||
+             (!look.is_marked &&
+              gt_kernel_similarity(other->fingerprint, look.fingerprint) >= SAME_LOOP)))
+            return other;
     }
-    return total->sums.flags & GT_KIND_IN_LOOP && (is_alike || !has_loop);
+    return NULL;
 }
 
 // The kept kind that a row's steps are of, as usual or as odd ones; or GT_NONE.
@@ -165,11 +172,13 @@ static void add_kind(const struct kept *kept, struct gt_analysis *analysis,
     struct gt_kind_report *row = NULL;
     GT_EACH (kind, &result->kinds)
         row = same != GT_NONE && kind->kind == &result->steps.kinds.items[same] ? kind : row;
-    bool is_steady = row ? kept->is_steady[same] : !analysis->has_focus && joins_loop(kept, total);
+    const struct gt_kind_look *loop = like_in_loop(kept, total);
+    bool joins_loop = loop || (sums->flags & GT_KIND_IN_LOOP && !kept->has_loop);
+    bool is_steady = row ? kept->is_steady[same] : !analysis->has_focus && joins_loop;
     bool is_numbered =
         row ? kept->is_numbered[same]
             : is_steady || (!analysis->has_focus && gt_follows_marks(result->process));
-    row = row ? row : add_dropped_kind(kept->trace, result, total);
+    row = row ? row : add_dropped_kind(kept->trace, result, total, loop);
     row->summary.dropped_count += sums->count;
     row->wall_ns = gt_sum_known(row->wall_ns, given(sums->wall_ns));
     row->gpu_ns = gt_sum_known(row->gpu_ns, given(sums->gpu_ns));
