@@ -3,6 +3,7 @@ change what is there.
 
 Its traces are made up, with round figures. They share a step of 2 ms that replays a graph of four
 kernels and allocates 1 MiB. The ring has dropped the first of its three segments.
+totals-of-prefills.gtally is a recording of a script, with totals from before GT_TOTALS_ODD_APART.
 """
 
 import json

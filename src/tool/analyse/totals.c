@@ -281,8 +281,8 @@ void gt_totals_add(struct gt_trace *trace, struct gt_totals *totals,
     gt_map_free(&adder.waits);
     add_kinds(trace, totals, other);
     struct gt_rec_totals *run = &totals->run;
-    run->flags |= other->run.flags &
-                  (GT_TOTALS_MARKED | GT_TOTALS_GAP | GT_TOTALS_EARLY | GT_TOTALS_LOST_LOOP);
+    run->flags |= other->run.flags & (GT_TOTALS_MARKED | GT_TOTALS_GAP | GT_TOTALS_EARLY |
+                                      GT_TOTALS_LOST_LOOP | GT_TOTALS_ODD_APART);
     run->process_count += other->run.process_count;
     run->round_count += other->run.round_count;
     run->start_up_ns += other->run.start_up_ns;
@@ -451,7 +451,8 @@ struct gt_totals gt_totals_up_to(struct gt_trace *trace, const struct gt_process
     bool is_marked = steps->source == GT_STEPS_MARKS;
     struct gt_totals totals = {.run = {.start_ns = earlier.run.start_ns,
                                        .until_ns = known(cut.time_ns),
-                                       .flags = (cut.is_at_step ? GT_TOTALS_AT_STEP : 0) |
+                                       .flags = GT_TOTALS_ODD_APART |
+                                                (cut.is_at_step ? GT_TOTALS_AT_STEP : 0) |
                                                 (is_marked ? GT_TOTALS_MARKED : 0)}};
     struct adder adder = {.trace = trace, .totals = &totals};
     uint32_t end_call = gt_call_from(process, cut.time_ns);

@@ -169,6 +169,9 @@ static void take_kind(struct gt_definitions *definitions, const struct gt_wide_r
     CLAMP_FROM(kind.sums, count);
     kind.sums.name = gt_string_of_id(definitions, kind.sums.name);
     kind.sums.label = gt_string_of_id(definitions, kind.sums.label);
+    // Their writer has merged the odd steps already, and left those that open requests.
+    if (!(totals->run.flags & GT_TOTALS_ODD_APART) && !(kind.sums.flags & GT_KIND_IN_LOOP))
+        kind.sums.flags |= GT_KIND_CAME_FIRST;
     uint64_t pair[2];
     for (size_t at = 0; at + sizeof pair <= wide->size_bytes; at += sizeof pair) {
         memcpy(pair, wide->bytes + at, sizeof pair);
