@@ -286,6 +286,22 @@ TEST(a_dropped_batch_size_is_decode_though_no_prefill_came_near_it) {
     }
 }
 
+TEST(a_reading_that_ends_within_a_step_still_finds_the_prefill) {
+    static const char step[] = "eabcdabcdabcdabcdabcdabcdh";
+    for (int length = 1; step[length]; length++) {
+        char *script = gt_format("(^e(pbqd)11h|(^%s|)20)3^%.*s", step, length, step);
+        struct gt_trace *trace = gt_trace_new();
+        simulate(trace, script, (struct pace){.is_count_only = true})->goes_on = true;
+        struct gt_report *report = report_of_trace(trace);
+        size_t count = 0;
+        GT_EACH (kind, &report->main->steps.kinds)
+            count += kind->phase == GT_PHASE_PREFILL ? kind->count : 0;
+        assert_int_equal(count, 3);
+        free_report(report);
+        free(script);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_shape_of_program_gets_its_kinds_timed_or_counted),
@@ -293,6 +309,7 @@ int main(void) {
         cmocka_unit_test(a_moving_window_has_the_steps_of_the_whole_run),
         cmocka_unit_test(a_pause_before_a_request_is_idle_and_one_between_tokens_is_a_slow_step),
         cmocka_unit_test(a_dropped_batch_size_is_decode_though_no_prefill_came_near_it),
+        cmocka_unit_test(a_reading_that_ends_within_a_step_still_finds_the_prefill),
         cmocka_unit_test(work_in_no_order_has_no_steps),
         cmocka_unit_test(a_stall_in_a_busy_server_is_no_idle_time_though_a_request_follows_it),
         cmocka_unit_test(an_untimed_step_is_in_the_tail_too),

@@ -43,6 +43,9 @@ bool gt_comes_first(const struct gt_sorter *sorter, const struct gt_cluster *clu
 // Whether a cluster opens each request.
 bool gt_opens_run(const struct gt_sorter *sorter, const struct gt_cluster *cluster);
 
+// That of the last step, but for one that the end of a reading has cut.
+const struct gt_cluster *gt_last_cluster(const struct gt_sorter *sorter);
+
 // Gives clusters their phases, and points `into` of all short runs of prefill at one.
 void gt_find_phases(struct gt_sorter *sorter);
 

@@ -167,7 +167,7 @@ static void count_runs(struct gt_sorter *sorter) {
 static void merge_odd_steps(struct gt_sorter *sorter) {
     const struct gt_process *process = sorter->sequence->process;
     bool resumes = process->earlier && gt_resumes_steps(process);
-    const struct gt_cluster *last = &sorter->clusters[GT_LAST(sorter->steps)->kind];
+    const struct gt_cluster *last = gt_last_cluster(sorter);
     sorter->steps->ends_in_loop = gt_has_long_runs(last) || last->earlier.flags & GT_KIND_IN_LOOP;
     for (struct gt_cluster *odd = sorter->clusters; odd < sorter->clusters + sorter->count; odd++) {
         odd->comes_first = resumes

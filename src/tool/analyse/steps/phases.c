@@ -15,6 +15,11 @@ static struct gt_cluster *follower_of(struct gt_sorter *sorter, const struct gt_
     return best;
 }
 
+const struct gt_cluster *gt_last_cluster(const struct gt_sorter *sorter) {
+    bool is_cut = sorter->sequence->process->goes_on && sorter->steps->count > 1;
+    return &sorter->clusters[(GT_LAST(sorter->steps) - is_cut)->kind];
+}
+
 bool gt_comes_first(const struct gt_sorter *sorter, const struct gt_cluster *cluster) {
     size_t index = (size_t)(cluster - sorter->clusters);
     const struct gt_step *step = sorter->steps->items;
@@ -27,8 +32,7 @@ bool gt_comes_first(const struct gt_sorter *sorter, const struct gt_cluster *clu
 // The first cluster of a run that ends otherwise opens each request, where one that ends it, such
 // as the check of a draft, closes each.
 bool gt_opens_run(const struct gt_sorter *sorter, const struct gt_cluster *cluster) {
-    return gt_comes_first(sorter, cluster) &&
-           gt_has_long_runs(&sorter->clusters[GT_LAST(sorter->steps)->kind]);
+    return gt_comes_first(sorter, cluster) && gt_has_long_runs(gt_last_cluster(sorter));
 }
 
 struct contrast {  // of two steps, kernel by kernel
@@ -109,8 +113,7 @@ static bool find_opening_prefill(struct gt_sorter *sorter) {
             each != prefill && (decode == prefill || each->count > decode->count) ? each : decode;
     if (prefill->phase || decode->phase || decode->count < prefill->count ||
         (prefill->run_count < 2 && decode->count < 2 * prefill->count) ||
-        sorter->clusters[GT_LAST(sorter->steps)->kind].count < decode->count ||
-        !may_decode(sorter, prefill, decode))
+        gt_last_cluster(sorter)->count < decode->count || !may_decode(sorter, prefill, decode))
         return false;
     struct contrast comparison = compare(sorter->sequence, prefill->example, decode->example);
     if (comparison.common < 0.2 || comparison.common > 0.9 || comparison.log_ratio < 3 ||
@@ -203,7 +206,7 @@ static void infer_phases(struct gt_sorter *sorter) {
 static void doubt_phases(struct gt_sorter *sorter) {
     size_t other_count = 0;
     struct gt_cluster *end = sorter->clusters + sorter->count;
-    const struct gt_cluster *last = &sorter->clusters[GT_LAST(sorter->steps)->kind];
+    const struct gt_cluster *last = gt_last_cluster(sorter);
     for (const struct gt_cluster *cluster = sorter->clusters; cluster < end; cluster++) {
         // No request ends in a prefill, but one ends in a deeper model's check of a draft.
         const struct gt_cluster *draft = follower_of(sorter, cluster);
