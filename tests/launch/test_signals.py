@@ -74,7 +74,9 @@ def test_real_time_signals_queue():
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_the_job_stops_and_continues_with_the_program(send):
+def test_the_job_stops_and_continues_with_the_program(send, monkeypatch):
+    # The leak checker stops the program as it exits, and waits for ever if a SIGCONT cancels that.
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     command = [GPUTALLY, "record", program("scripted"), "launch", "k", "say", "ready", "read"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, preexec_fn=os.setpgrp, **pipes) as launcher:
