@@ -14,6 +14,7 @@ struct kept {
     size_t count;
     struct gt_kind_look looks[GT_KIND_LIMIT];
     struct gt_map fingerprints[GT_KIND_LIMIT];
+    const struct gt_kind_total *totals[GT_KIND_LIMIT]; // of their dropped steps, or NULL
     bool is_numbered[GT_KIND_LIMIT], is_steady[GT_KIND_LIMIT];
     bool has_loop;
 };
@@ -38,6 +39,8 @@ static void look_at_kept(const struct gt_trace *trace, const struct gt_process_r
         kept->looks[step->kind].is_marked = typical->mark;
         kept->fingerprints[step->kind] = gt_fingerprint_of(trace, result->process, typical);
     }
+    for (size_t i = 0; i < kept->count; i++)
+        kept->totals[i] = gt_find_total(trace, result->process->earlier, kept->looks[i]);
 }
 
 static void free_kept(struct kept *kept) {
@@ -75,12 +78,12 @@ void gt_recall_phases(const struct gt_trace *trace, struct gt_process_report *re
     size_t row_count = result->process->earlier->kinds.count;
     result->has_unlike_steps = result->process->earlier->run.flags & GT_TOTALS_LOST_LOOP;
     for (size_t i = 0; i < kept.count; i++) {
-        const struct gt_kind_total *total =
-            gt_find_total(trace, result->process->earlier, kept.looks[i]);
+        const struct gt_kind_total *total = kept.totals[i];
         result->has_unlike_steps |= row_count && (!total || row_count > 1);
-        struct gt_kind_look look =
-            total ? gt_look_of_total(trace, total) : (struct gt_kind_look){0};
-        if (!total || !look.phase || look.is_marked || kept.looks[i].phase)
+        if (!total)
+            continue;
+        struct gt_kind_look look = gt_look_of_total(trace, total);
+        if (!look.phase || look.is_marked || kept.looks[i].phase)
             continue;
         struct gt_kind *kind = &result->steps.kinds.items[i];
         char *name = unique_name(result, gt_text_of(trace, (gt_str)total->sums.name));
@@ -156,8 +159,7 @@ static uint32_t kept_kind_of(const struct kept *kept, const struct gt_process_re
     uint32_t same =
         gt_find_same_kind(kept->looks, kept->count, gt_look_of_total(kept->trace, total));
     for (uint32_t i = 0; same == GT_NONE && i < kept->count; i++) {
-        const struct gt_kind_total *usual =
-            gt_find_total(kept->trace, result->process->earlier, kept->looks[i]);
+        const struct gt_kind_total *usual = kept->totals[i];
         uint64_t count = result->steps.kinds.items[i].count + (usual ? usual->sums.count : 0);
         if (gt_is_odd_total(kept->trace, total, kept->looks[i], count, result->steps.ends_in_loop))
             same = i;

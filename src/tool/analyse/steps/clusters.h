@@ -40,9 +40,6 @@ static inline bool gt_has_long_runs(const struct gt_cluster *cluster) {
 // Whether a cluster has short runs, the first of which precedes any long one.
 bool gt_comes_first(const struct gt_sorter *sorter, const struct gt_cluster *cluster);
 
-// Whether a cluster opens each request.
-bool gt_opens_run(const struct gt_sorter *sorter, const struct gt_cluster *cluster);
-
 // That of the last step, but for one that the end of a reading has cut.
 const struct gt_cluster *gt_last_cluster(const struct gt_sorter *sorter);
 

@@ -31,7 +31,7 @@ bool gt_comes_first(const struct gt_sorter *sorter, const struct gt_cluster *clu
 
 // The first cluster of a run that ends otherwise opens each request, where one that ends it, such
 // as the check of a draft, closes each.
-bool gt_opens_run(const struct gt_sorter *sorter, const struct gt_cluster *cluster) {
+static bool opens_run(const struct gt_sorter *sorter, const struct gt_cluster *cluster) {
     return gt_comes_first(sorter, cluster) && gt_has_long_runs(gt_last_cluster(sorter));
 }
 
@@ -136,7 +136,7 @@ static bool is_prefill_for(struct gt_sorter *sorter, const struct gt_cluster *cl
         return false;
     struct contrast comparison = compare(sequence, cluster->example, decode->example);
     double depth = comparison.depth;
-    bool is_same_model = comparison.common >= 0.2, opens = gt_opens_run(sorter, cluster);
+    bool is_same_model = comparison.common >= 0.2, opens = opens_run(sorter, cluster);
     // One token and many take other kernels, where batches of two sizes need not.
     if (is_same_model && comparison.log_ratio >= 2 && depth <= 2 && depth >= 0.5)
         return opens || comparison.common < 0.99;
