@@ -1,4 +1,6 @@
-// Kernels that read a known number of bytes from DRAM, back to back: "eager" or "graph".
+// Kernels that read a known number of bytes from DRAM, back to back: "eager", "graph", or
+// "endless", which prints a line once it is under way.
+#include <cstdio>
 #include <cstring>
 
 enum { MIB = 65536, LAYERS = 8, STEPS = 200, THREADS = 256 }; // a MiB is in float4
@@ -55,8 +57,11 @@ int main(int count, char **words) {
     step(data, sink, stream);
     cudaStreamEndCapture(stream, &graph);
     cudaGraphInstantiate(&replay, graph, 0);
-    for (int i = 0; i < STEPS; i++) {
-        if (count > 1 && strcmp(words[1], "graph") == 0)
+    const char *form = count > 1 ? words[1] : "eager";
+    for (int i = 0; i < STEPS || strcmp(form, "endless") == 0; i++) {
+        if (i == STEPS)
+            puts("running"), fflush(stdout);
+        if (strcmp(form, "graph") == 0)
             cudaGraphLaunch(replay, stream);
         else
             step(data, sink, stream);

@@ -1,8 +1,11 @@
-"""Hardware counters on a GPU that nothing else uses."""
+"""Hardware counters on a real GPU, which nothing else may use meanwhile."""
+
+import contextlib
+import subprocess
 
 import pytest
 from cuda.test_workloads import command_for
-from harness import program, record, report
+from harness import GPUTALLY, program, record, report
 from pytest import approx
 from roofline.made import by_name
 
@@ -15,6 +18,17 @@ def counted(*command):
         if "administrators" in warning or "Ampere" in warning:
             pytest.skip(warning)
     return summary
+
+
+@contextlib.contextmanager
+def neighbour(*prefix):
+    words = [*prefix, program("known_sizes"), "endless"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline()
+            yield
+        finally:
+            process.terminate()
 
 
 @pytest.mark.parametrize("form", ["eager", "graph"])
@@ -43,3 +57,23 @@ def test_a_kernel_at_the_memory_roof_is_told_from_its_uncoalesced_twin():
     assert -64 << 20 < twins[0]["bytes"] - 2 * 32768 * 4096 * 2 < 8 << 20
     matmul = next(shape for shape in shapes if shape["kernel"] == "matmul")
     assert matmul["tensor_activity"] > 0.3
+
+
+@pytest.mark.parametrize("flag", ["--roofline", "--hotspots"])
+def test_counters_that_another_tool_holds_are_named_and_the_trace_is_kept(flag):
+    with neighbour(GPUTALLY, "record", flag, "-o", "holder.gtally", "--"):
+        summary = counted(program("known_sizes"))
+    assert "another tool holds them" in str(summary["warnings"])
+    assert summary["gpu"]["timed_dispatches"] == summary["counters"]["dispatches"] > 0
+    assert {kernel["basis"] for kernel in summary["kernels"]} == {None}
+
+
+@pytest.mark.parametrize("form", ["eager", "graph"])
+def test_a_busy_neighbour_is_named_and_lends_no_bytes(form):
+    with neighbour():
+        summary = counted(program("known_sizes"), form)
+    assert "work that is not this process's" in str(summary["warnings"])
+    for name, kernel in by_name(summary).items():
+        if kernel["basis"] and not kernel["bytes_at_most"]:
+            size_bytes = int(name.removeprefix("read_")) << 20
+            assert kernel["bytes"] == approx(size_bytes, rel=0.06, abs=1 << 20), name
