@@ -165,8 +165,8 @@ void gt_neighbours_note(const struct gt_neighbour_watch *watch, const char *fold
         if (count)
             gt_sink_note(
                 sink, GT_NOTE_INFO,
-                "GPU %u was shared with %u other process%s, whose work may have lengthened "
-                "these times and cost samples; nvidia-smi lists them",
+                "GPU %u was shared with %u other process%s, whose work shows here as idle "
+                "time or longer kernels, and costs samples; nvidia-smi lists them",
                 gpu, count, count == 1 ? "" : "es");
     }
     free(is_own);
