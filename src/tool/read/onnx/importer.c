@@ -126,8 +126,11 @@ static struct gt_work_site site_of(struct profile_reader *reader) {
     gt_str name = gt_trace_text(log->trace, text);
     int64_t stream = reader->numbers[STREAM] < 0 ? GT_UNKNOWN : reader->numbers[STREAM];
     struct gt_work_site site = {.kernel = GT_NONE, .queue = gt_log_queue(log, 0, "stream", stream)};
-    if (reader->numbers[GRID] <= 0 && (strcasestr(text, "memset") || strcasestr(text, "memcpy"))) {
-        site.kind = strcasestr(text, "memset") ? GT_WORK_FILL : GT_WORK_COPY;
+    site.kind = reader->numbers[GRID] > 0    ? GT_WORK_KERNEL
+                : strcasestr(text, "memset") ? GT_WORK_FILL
+                : strcasestr(text, "memcpy") ? GT_WORK_COPY
+                                             : GT_WORK_KERNEL;
+    if (site.kind != GT_WORK_KERNEL) {
         site.name = name;
         return site;
     }
