@@ -7,6 +7,8 @@
 enum {
     RESERVED_BYTES = 1536, // of shared memory for each block, by the driver and for the barriers
     MAX_SPLITS = 8,
+    SLOW_STAGES = 7,  // for a plan that streams slowly; more only delay the first
+    SHALLOW_NS = 160, // for one column block of one panel, in stages that are one deep
     // Counts of a panel's column blocks, for each multiprocessor. Fitted on an H100 and an H200.
     RING_BLOCKS = 32,     // more in flight only delay the first
     PREFETCH_BLOCKS = 16, // last through the gap between two kernels; half with deep stages
@@ -50,6 +52,20 @@ static struct load load_of(const struct gt_qmm_chip *chip, const struct gt_qmm_a
     return load;
 }
 
+static bool is_prefetched_whole(const struct load *load) {
+    return load->blocks * load->panels * load->column_blocks <= WHOLE_BLOCKS;
+}
+
+// Whether memory limits a plan that hands over to the next kernel as it streams. Deep stages then
+// gain nothing, and at some addresses they make the handover late.
+static bool streams_slowly(const struct search *search, const struct gt_qmm_plan *plan,
+                           const struct load *load) {
+    double round_bytes =
+        (double)GT_QMM_PANEL_STRIPS * search->problem.matrix.block_bytes * plan->blocks;
+    return plan->leaves_room && plan->splits == 1 && !is_prefetched_whole(load) &&
+           round_bytes / search->chip->bytes_per_ns > SHALLOW_NS;
+}
+
 // Sets as many stages as fit and help. Returns whether they are enough for a steady stream.
 static bool fit_stages(struct search *search, struct gt_qmm_plan *plan, const struct load *load) {
     uint32_t resident = load->resident << plan->leaves_room, teams = 1 << plan->team_shift;
@@ -58,10 +74,11 @@ static bool fit_stages(struct search *search, struct gt_qmm_plan *plan, const st
     uint32_t fixed_bytes = gt_qmm_lay_out(plan, &search->problem);
     uint32_t all = (search->problem.split_blocks >> plan->depth_shift) * load->rounds;
     uint32_t least = GT_MIN(GT_MAX(2 * teams, 3), all);
+    uint32_t most = streams_slowly(search, plan, load) ? SLOW_STAGES : GT_QMM_MAX_STAGES;
     uint32_t useful = RING_BLOCKS / (load->resident * load->round_panels) >> plan->depth_shift;
     if (fixed_bytes >= room_bytes)
         return false;
-    plan->stages = GT_MIN(GT_MIN(GT_MAX(useful, least), GT_MIN(all, GT_QMM_MAX_STAGES)),
+    plan->stages = GT_MIN(GT_MIN(GT_MAX(useful, least), GT_MIN(all, most)),
                           (room_bytes - fixed_bytes) / search->problem.stage_bytes);
     if (plan->stages < all)
         plan->stages -= plan->stages % teams; // each team keeps to stages of its own
@@ -72,7 +89,8 @@ static bool fit_stages(struct search *search, struct gt_qmm_plan *plan, const st
 // hold too little in flight.
 static bool fit_ring(struct search *search, struct gt_qmm_plan *plan, const struct load *load) {
     uint32_t tile_m = plan->tiling->tile_m;
-    uint32_t deepest = tile_m >= GT_QMM_TALL_TILE ? 0 : tile_m > 16 || plan->leaves_room ? 1 : 2;
+    bool is_shallow = tile_m >= GT_QMM_TALL_TILE || streams_slowly(search, plan, load);
+    uint32_t deepest = is_shallow ? 0 : tile_m > 16 || plan->leaves_room ? 1 : 2;
     for (uint32_t shift = deepest + 1; shift-- > 0;) {
         plan->depth_shift = shift;
         bool is_even = search->problem.matrix.column_blocks % (1 << shift) == 0 &&
@@ -82,10 +100,6 @@ static bool fit_ring(struct search *search, struct gt_qmm_plan *plan, const stru
             return true;
     }
     return false;
-}
-
-static bool is_prefetched_whole(const struct load *load) {
-    return load->blocks * load->panels * load->column_blocks <= WHOLE_BLOCKS;
 }
 
 // A block that can only start as another leaves has time for just one step. Otherwise the next

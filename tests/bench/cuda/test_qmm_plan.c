@@ -120,6 +120,16 @@ TEST(few_tiles_share_the_columns_and_many_do_not) {
     assert_int_equal(gt_qmm_choose(&h100, &square, 512).splits, 1);
 }
 
+TEST(a_vector_has_deep_stages_only_where_memory_outruns_shallow_ones) {
+    struct gt_qmm_chip h200 = h100;
+    h200.bytes_per_ns = 4800;
+    struct gt_qmm_matrix wide = gt_qmm_matrix_of(14336, 4096, 32),
+                         lighter = gt_qmm_matrix_of(14336, 4096, 128);
+    assert_int_equal(gt_qmm_choose(&h100, &wide, 1).depth_shift, 0);
+    assert_int_equal(gt_qmm_choose(&h100, &lighter, 1).depth_shift, 1);
+    assert_int_equal(gt_qmm_choose(&h200, &wide, 1).depth_shift, 1);
+}
+
 TEST(blocks_share_the_panels_so_that_no_wave_is_half_empty) {
     struct gt_qmm_matrix matrix = gt_qmm_matrix_of(14336, 4096, 32);
     for (uint32_t m = 256; m <= 8192; m *= 2) {
@@ -170,6 +180,7 @@ int main(void) {
         cmocka_unit_test(each_lane_finds_its_weights_and_zeros_past_the_edges),
         cmocka_unit_test(every_shape_gets_a_plan_that_fits),
         cmocka_unit_test(few_tiles_share_the_columns_and_many_do_not),
+        cmocka_unit_test(a_vector_has_deep_stages_only_where_memory_outruns_shallow_ones),
         cmocka_unit_test(blocks_share_the_panels_so_that_no_wave_is_half_empty),
         cmocka_unit_test(overlap_changes_no_choice_that_bears_on_the_result),
         cmocka_unit_test(bad_shapes_and_pointers_are_refused_with_a_reason),
