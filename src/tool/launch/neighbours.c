@@ -163,11 +163,10 @@ void gt_neighbours_note(const struct gt_neighbour_watch *watch, const char *fold
             count += tenant->gpu == gpu && !is_own[i] && is_beside_own(watch, is_own, tenant);
         }
         if (count)
-            gt_sink_note(
-                sink, GT_NOTE_INFO,
-                "GPU %u was shared with %u other process%s, whose work shows here as idle "
-                "time or longer kernels, and costs samples; nvidia-smi lists them",
-                gpu, count, count == 1 ? "" : "es");
+            gt_sink_note(sink, GT_NOTE_INFO,
+                         "GPU %u was shared with %u other process%s, whose work shows here as idle "
+                         "time or longer kernels, and costs samples; nvidia-smi lists them",
+                         gpu, count, count == 1 ? "" : "es");
     }
     free(is_own);
 }
