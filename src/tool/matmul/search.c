@@ -57,7 +57,7 @@ static bool is_prefetched_whole(const struct load *load) {
 }
 
 // Whether memory limits a plan that hands over to the next kernel as it streams. Deep stages then
-// gain nothing, and at some addresses they make the handover late.
+// gain nothing, and more often fall into a slower rhythm with that kernel.
 static bool streams_slowly(const struct search *search, const struct gt_qmm_plan *plan,
                            const struct load *load) {
     double round_bytes =
