@@ -42,6 +42,22 @@ def test_a_copy_to_pageable_memory_is_a_wait_point():
     assert counters(f"UPDATE {COPIES} SET dstKind = 0")[-1] == 8
 
 
+def test_a_migration_of_managed_pages_names_no_kinds_of_memory():
+    summary = report(export(f"UPDATE {COPIES} SET copyKind = 11, srcKind = 7, dstKind = 7"))
+    assert [work["name"] for work in summary["other_work"]] == ["Memcpy Unified HtoD"]
+
+
+@pytest.mark.parametrize(
+    ("pid", "api", "is_doubted"), [(4242, "CUDA", True), (7, "CUDA", False), (4242, "NVTX", False)]
+)
+def test_nsys_doubt_of_a_process_events_is_passed_on(pid, api, is_doubted):
+    doubt = f"""
+        CREATE TABLE DIAGNOSTIC_EVENT AS SELECT
+            (globalPid >> 48 << 48) + ({pid} << 24) AS globalPid,
+            'Not all {api} events might have been collected.' AS text FROM {KERNELS} LIMIT 1"""
+    assert ("may lack CUDA events" in str(report(export(doubt))["warnings"])) == is_doubted
+
+
 def test_a_graph_timed_whole_leaves_dispatches_unknown():
     graphs = f"""
         CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS

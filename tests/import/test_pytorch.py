@@ -1,6 +1,7 @@
 """What the events of a PyTorch profiler trace mean."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -299,6 +300,45 @@ def test_a_merged_file_gives_each_rank_once(labels, own_files, ranks):
     assert [(one["pid"], one["rank"]) for one in summary["processes"]] == [*zip((50, 51), ranks)]
     assert [summary["counters"][name] for name in COUNTERS[:3]] == [24, 24, 8]
     assert (summary["steps"]["count"], summary["straggler"]["pid"]) == (4, 51)
+
+
+def test_a_merged_file_may_keep_each_events_rank_among_its_arguments():
+    merged = Profile()
+    for rank in range(2):
+        profile = decode(pid=50 + rank, duration=10 + 90 * rank, distributedInfo={"rank": rank})
+        for event in profile.events:
+            args = {**event["args"], "rank": rank, "pid_raw": event["pid"]}
+            merged.events.append({**event, "pid": event["pid"] + rank * 1000, "args": args})
+    profile.write("job/own.json")
+    merged.write("job/merged.json")
+    summary = report("job")
+    assert [(one["pid"], one["rank"]) for one in summary["processes"]] == [(50, 0), (51, 1)]
+    assert (summary["counters"]["dispatches"], summary["straggler"]["pid"]) == (24, 51)
+
+
+def test_gpus_keep_their_order_whichever_works_first():
+    profile = Profile(deviceProperties=[{"id": n, "name": f"Card {n}"} for n in range(3)])
+    for device in (2, 0, 1):
+        profile.launch("a", duration=10 + device)["args"]["device"] = device
+        tensor = {"Device Type": 1, "Device Id": device, "Addr": 4096, "Bytes": 512 << device}
+        tensor["Total Allocated"] = tensor["Total Reserved"] = tensor["Bytes"]
+        profile.span("cpu_instant_event", "[memory]", profile.now, 0, **tensor)["ph"] = "i"
+    text = gputally("report", profile.write()).stdout
+    assert re.findall(r"(\d) is busy \S+ \((\d+)", text) == [("0", "10"), ("1", "11"), ("2", "12")]
+    gpus = sorted(report("trace.json")["memory"]["gpus"], key=lambda gpu: gpu["device"])
+    assert [(gpu["device"], gpu["name"], gpu["peak_bytes"]) for gpu in gpus] == [
+        (n, f"Card {n}", 512 << n) for n in range(3)
+    ]
+
+
+def test_a_device_whose_calls_and_work_are_both_unknown_has_no_counters():
+    profile = Profile()
+    profile.call("runFunction", category="mtia_runtime")
+    profile.work("add", category="mtia_ccp_events")
+    profile.call("synchronize", category="mtia_runtime")["pid"] = 17
+    summary = report(profile.write())
+    assert set(summary["counters"].values()) == {None}
+    assert ["does not know" in warning for warning in summary["warnings"]] == [True]
 
 
 def test_the_waits_of_an_unknown_runtime_are_unknown():

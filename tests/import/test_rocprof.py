@@ -63,6 +63,12 @@ def test_tables_join_under_any_names_and_in_any_order(expected):
     assert report(*paths) == report(*reversed(paths)) == expected
 
 
+def test_copies_alone_leave_dispatches_unknown(expected):
+    summary = report("out/4242_memory_copy_trace.csv")
+    assert summary["counters"]["dispatches"] is None
+    assert "no kernels" in summary["warnings"][0]
+
+
 def test_a_row_may_straddle_two_blocks(expected):
     rows = rows_of(KERNELS)
     rows[1][4] = name = 'a "long", name\n' * 100_000 + "end"

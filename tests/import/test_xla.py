@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from formats import Event, Plane, Run, field, write_xla
-from harness import kernel_counts, refusal, report
+from harness import gputally, kernel_counts, refusal, report
 
 
 def written(*parts):
@@ -34,6 +34,16 @@ def test_a_graph_is_one_commit_whether_or_not_its_kernels_were_timed():
     summary = report(written(host.packed(), gpu.packed()))
     assert (summary["counters"]["dispatches"], summary["counters"]["commits"]) == (None, 2)
     assert (kernel_counts(summary), summary["gpu"]["busy_ns"]) == ({"add": 2}, 28)
+
+
+def test_an_old_profile_has_no_vendor_and_other_words_for_a_kernel():
+    host, gpu = Plane("/host:CPU"), Plane("/device:GPU:0")
+    host.add_line(1, "python", [host.event(Event("add", 10, 15), correlation_id=1)])
+    details = {"correlation_id": 1, "kernel_details": "regs:8 shm:2048 grid:1,1,1 block:32,1,1"}
+    gpu.add_line(7, "Stream #7(Compute)", [gpu.event(Event("add", 20, 24), **details)])
+    summary = report(written(host.packed(), gpu.packed()))
+    assert (summary["counters"]["commits"], summary["warnings"]) == (1, [])
+    assert "2048" in gputally("kernels", "--json", "run.xplane.pb").stdout
 
 
 def test_events_that_the_profiler_dropped_make_it_incomplete():

@@ -1,6 +1,7 @@
 #include "tool/read/common/gpu_log.h"
 
 #include "shared/base/hash.h"
+#include "tool/base/sort.h"
 #include "tool/base/text.h"
 #include "tool/model/build.h"
 #include "tool/read/common/blame.h"
@@ -170,8 +171,40 @@ static void drop_zero_times(struct gt_process *process) {
     }
 }
 
+// Reports number the GPUs by their places, which must not depend on which of them worked first.
+static void order_devices(struct gt_gpu_log *log) {
+    struct gt_process *process = log->process;
+    size_t count = log->device_ids.count;
+    if (count < 2)
+        return;
+    int64_t *ids = log->device_ids.items, *numbers = gt_alloc(count, sizeof *numbers);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = ids[i] < 0 ? ~ids[i] : ids[i];
+    uint32_t *order = gt_order_by_leading_time(numbers, count, sizeof *numbers);
+    uint32_t *places = gt_alloc(count, sizeof *places);
+    memcpy(numbers, ids, count * sizeof *ids);
+    for (uint32_t place = 0; place < count; place++) {
+        places[order[place]] = place;
+        ids[place] = numbers[order[place]];
+        *gt_map_at(&log->devices, (uint64_t)ids[place]) = place + 1;
+    }
+    GT_EACH (queue, &process->queues)
+        queue->device = places[queue->device];
+    GT_EACH (kernel, &process->kernels)
+        kernel->device = places[kernel->device];
+    struct gt_device *devices = gt_alloc(count, sizeof *devices);
+    for (size_t i = 0; i < count; i++)
+        devices[places[i]] = process->devices.items[i];
+    memcpy(process->devices.items, devices, count * sizeof *devices);
+    free(devices);
+    free(places);
+    free(order);
+    free(numbers);
+}
+
 void gt_log_join(struct gt_gpu_log *log) {
     struct gt_process *process = log->process;
+    order_devices(log);
     GT_EACH (site, &log->sites) {
         log->has_known_launches |=
             site->meaning.role == GT_ROLE_LAUNCH || site->meaning.role == GT_ROLE_GRAPH_LAUNCH;
@@ -209,15 +242,18 @@ void gt_log_count(struct gt_gpu_log *log, const char *name) {
         process->totals[GT_DISPATCHES] = GT_UNKNOWN;
     if (!log->has_calls && process->works.count)
         forget_counters(process, GT_COMMITS);
-    if (log->has_calls && process->works.count && !log->api && !log->has_known_launches) {
+    log->has_unknown_runtime = log->has_calls && !log->api && !log->has_known_launches;
+    if (log->lacks_waits) {
         forget_counters(process, GT_SYNCS);
+    } else if (log->has_unknown_runtime) {
+        // Such a device may log its work in a form of its own too.
+        forget_counters(process, process->works.count ? GT_SYNCS : GT_DISPATCHES);
         gt_trace_note(log->trace, GT_NOTE_INFO,
-                      "%s has the calls of a runtime that gputally does not know, so its waits "
-                      "are unknown",
-                      name);
+                      "%s has the calls of a runtime that gputally does not know, %s are unknown",
+                      name,
+                      process->works.count ? "so its waits"
+                                           : "and no GPU work that it can read, so its counters");
     }
-    if (log->lacks_waits)
-        forget_counters(process, GT_SYNCS);
     if (process->start_ns != GT_UNKNOWN) {
         process->end_ns = GT_MAX(process->end_ns, process->start_ns);
         GT_PUSH(&process->captures, (struct gt_capture){process->start_ns, process->end_ns, false});

@@ -19,7 +19,7 @@ struct gt_gpu_log {
     struct gt_map threads, devices, site_of_key; // each to an index plus one
     struct gt_intern queue_keys, kernel_keys;    // numbered as the process's are
     bool lacks_waits; // set by an importer whose profiler leaves out some calls that block
-    bool has_calls, has_known_launches, lacks_kernels;
+    bool has_calls, has_known_launches, has_unknown_runtime, lacks_kernels;
     bool has_whole_graphs; // timed as one piece, so that dispatches are unknown
     int64_t untimed_calls;
     struct gt_join_result join;
@@ -81,7 +81,8 @@ void gt_log_add_range(struct gt_gpu_log *log, gt_str name, enum gt_range_kind ki
                       struct gt_logged_span span);
 
 // Finishing has three stages, for an importer that adds to the process between them.
-// The first names the devices that have no name, and leaves the process finished.
+// The first puts the devices in the order of their ids (a negative one goes by its complement),
+// names those that have no name, and leaves the process finished.
 void gt_log_join(struct gt_gpu_log *log);
 // `name` is the file's, for notes.
 void gt_log_count(struct gt_gpu_log *log, const char *name);

@@ -118,7 +118,7 @@ static int read_file(struct gt_import *import, void *state, struct gt_input *inp
 static const struct gt_source source = {
     .name = "nsys",
     .title = "Nsight Systems export",
-    .why_no_work = "the program gave the GPU nothing while nsys was collecting",
+    .why_no_work = "nsys recorded no kernel or copy while it was collecting",
     .why_no_resource_use = "an Nsight Systems export does not hold spills; for those use `gputally "
                            "record`, or give the library that has the kernels",
 };

@@ -29,6 +29,7 @@ struct export_reader {
     struct gt_map gpu_id_of_device; // by pid and CUDA's number for the device
     gt_str host;
     int64_t unix_offset_ns;
+    bool may_lack_events;
 };
 
 static int64_t number(const struct export_reader *reader, int column) {
@@ -152,10 +153,13 @@ static void take_copy(void *context) {
         "Unknown", "HtoD", "DtoH", "HtoA", "AtoH",         "AtoA",         "AtoD",
         "DtoA",    "DtoD", "HtoH", "PtoP", "Unified HtoD", "Unified DtoH", "Unified DtoD"};
     struct export_reader *reader = context;
+    const char *way = word_for(number(reader, DIRECTION), directions, GT_COUNT_OF(directions));
+    // A migration of managed pages has no kinds of memory.
     add_transfer(reader, GT_WORK_COPY,
-                 gt_format("Memcpy %s (%s -> %s)",
-                           word_for(number(reader, DIRECTION), directions, GT_COUNT_OF(directions)),
-                           memory_word(number(reader, FROM)), memory_word(number(reader, TO))));
+                 gt_text_starts_with(way, "Unified")
+                     ? gt_format("Memcpy %s", way)
+                     : gt_format("Memcpy %s (%s -> %s)", way, memory_word(number(reader, FROM)),
+                                 memory_word(number(reader, TO))));
 }
 
 static void take_fill(void *context) {
@@ -272,6 +276,14 @@ static void take_session_start(void *context) {
     reader->unix_offset_ns = start_ns > 0 && start_ns < 2 * GT_TIME_MAX_NS ? start_ns : GT_UNKNOWN;
 }
 
+// nsys says so of a process that ended, or was left running, before it had flushed its buffers.
+static void take_diagnostic(void *context) {
+    struct export_reader *reader = context;
+    reader->may_lack_events |=
+        find_log(reader, number(reader, 0)) &&
+        gt_text_starts_with(gt_row_text(reader->database, 1), "Not all CUDA events");
+}
+
 // Tables come and go between versions, and so do their columns. Those that make processes are
 // first.
 static const struct {
@@ -297,6 +309,7 @@ static const struct {
     {"TARGET_INFO_CUDA_DEVICE", "pid cudaId gpuId", take_device_number},
     {"TARGET_INFO_SYSTEM_ENV", "name value", take_host},
     {"TARGET_INFO_SESSION_START_TIME", "utcEpochNs", take_session_start},
+    {"DIAGNOSTIC_EVENT", "globalPid text", take_diagnostic},
 };
 
 static void describe_devices(const struct export_reader *reader, struct gt_gpu_log *log) {
@@ -360,6 +373,11 @@ int gt_nsys_import(struct gt_database *database, struct gt_trace *trace, struct 
     int result = gt_database_check(database, error);
     if (!result && !reader.logs.count)
         result = explain_emptiness(database, error);
+    if (!result && reader.may_lack_events)
+        gt_trace_note(trace, GT_NOTE_INFO,
+                      "nsys says that %s may lack CUDA events, so its counts may be short; let the "
+                      "program end by itself, or call cudaProfilerStop",
+                      database->name);
     GT_EACH (log, &reader.logs) {
         if (!result) // a failure here ends the load, which frees the processes
             finish(&reader, log);

@@ -70,8 +70,20 @@ static void begin_event(struct gt_pytorch_event *event) {
         event->fields[field] = GT_UNKNOWN;
 }
 
+// TraceLens merges ranks under new pids, and keeps each event's rank and pid among its arguments.
+static void take_rank_argument(struct gt_pytorch_event *event) {
+    int64_t *fields = event->fields;
+    if (fields[GT_PYTORCH_RANK] < 0 || fields[GT_PYTORCH_OWN_PID] == GT_UNKNOWN)
+        return;
+    char label[32];
+    snprintf(label, sizeof label, "rank%" PRId64, fields[GT_PYTORCH_RANK]);
+    set_text(&event->rank_label, label, strlen(label));
+    fields[GT_PYTORCH_PID] = fields[GT_PYTORCH_OWN_PID];
+}
+
 static void end_event(struct json_parser *parser) {
-    const struct gt_pytorch_event *event = &parser->event;
+    struct gt_pytorch_event *event = &parser->event;
+    take_rank_argument(event);
     parser->has_phases |= event->phase != 0;
     if (event->phase == 'X' && event->category > GT_PYTORCH_UNUSED)
         parser->hints |= GT_HINT_PYTORCH;

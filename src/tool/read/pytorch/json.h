@@ -31,6 +31,8 @@ enum gt_pytorch_field {
     GT_PYTORCH_BYTES,
     GT_PYTORCH_REGISTERS,
     GT_PYTORCH_SHARED_BYTES,
+    GT_PYTORCH_RANK, // this and the next are added by a tool that merged several traces
+    GT_PYTORCH_OWN_PID,
     GT_PYTORCH_DEVICE_TYPE, // this and the next three are a [memory] event's
     GT_PYTORCH_ADDRESS,
     GT_PYTORCH_ALLOCATED_BYTES,

@@ -57,6 +57,8 @@ static const struct gt_pytorch_key argument_keys[] = {
     {WORD("Addr"), GT_USE_FIELD, GT_PYTORCH_ADDRESS},
     {WORD("Total Allocated"), GT_USE_FIELD, GT_PYTORCH_ALLOCATED_BYTES},
     {WORD("Total Reserved"), GT_USE_FIELD, GT_PYTORCH_RESERVED_BYTES},
+    {WORD("rank"), GT_USE_FIELD, GT_PYTORCH_RANK},
+    {WORD("pid_raw"), GT_USE_ID, GT_PYTORCH_OWN_PID},
     {0},
 };
 

@@ -129,17 +129,18 @@ static void take_link(struct event_reader *reader, const struct gt_pytorch_event
     GT_PUSH(&reader->python.links, link);
 }
 
-// The CPU is device type 0.
+// The CPU is device type 0. A tensor holds its device's id until the devices have their places.
 static void take_tensor(struct event_reader *reader, const int64_t *fields) {
-    if (fields[GT_PYTORCH_DEVICE_TYPE] <= 0 || fields[GT_PYTORCH_DEVICE] < 0)
+    if (fields[GT_PYTORCH_DEVICE_TYPE] <= 0 || fields[GT_PYTORCH_DEVICE] < 0 ||
+        fields[GT_PYTORCH_DEVICE] > UINT32_MAX)
         return;
+    gt_log_device(&reader->log, fields[GT_PYTORCH_DEVICE]);
     struct gt_tensor_event tensor = {.time_ns = fields[GT_PYTORCH_START_NS],
                                      .address = fields[GT_PYTORCH_ADDRESS],
                                      .size_bytes = fields[GT_PYTORCH_BYTES],
                                      .allocated_bytes = fields[GT_PYTORCH_ALLOCATED_BYTES],
                                      .reserved_bytes = fields[GT_PYTORCH_RESERVED_BYTES],
-                                     .device =
-                                         gt_log_device(&reader->log, fields[GT_PYTORCH_DEVICE]),
+                                     .device = (uint32_t)fields[GT_PYTORCH_DEVICE],
                                      .thread = thread_of(reader, fields)};
     GT_PUSH(&reader->tensors, tensor);
 }
@@ -252,7 +253,7 @@ static void note_damage(const struct event_reader *reader, const struct gt_input
                       "%s is not valid JSON in %" PRIu64 " place%s; no GPU event is missing for it",
                       input->name, header->harmless_faults,
                       gt_plural((int64_t)header->harmless_faults));
-    if (reader->has_several_pids)
+    if (reader->has_several_pids && reader->process->works.count)
         gt_trace_note(trace, GT_NOTE_INFO,
                       "%s merges several processes, which are read as one; give each rank's own "
                       "file to tell them apart",
@@ -260,7 +261,8 @@ static void note_damage(const struct event_reader *reader, const struct gt_input
 }
 
 static void note_gaps(const struct event_reader *reader, const char *name) {
-    if (!reader->process->works.count && !reader->process->calls.count)
+    if (!reader->process->works.count && !reader->process->calls.count &&
+        !reader->log.has_unknown_runtime)
         gt_trace_note(reader->trace, GT_NOTE_INFO,
                       "%s holds no GPU activity; profile with activities=[ProfilerActivity.CPU, "
                       "ProfilerActivity.CUDA]",
@@ -274,6 +276,8 @@ static void finish(struct event_reader *reader, const struct gt_input *input,
     struct gt_trace *trace = reader->trace;
     struct gt_process *process = reader->process;
     gt_log_join(&reader->log);
+    GT_EACH (tensor, &reader->tensors)
+        tensor->device = gt_log_device(&reader->log, tensor->device);
     gt_matmuls_apply(&reader->matmuls, trace, process);
     describe_devices(reader, header);
     gt_blame_waits(trace, process, reader->frames.items, reader->frames.count);

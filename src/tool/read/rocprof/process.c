@@ -127,10 +127,15 @@ bool gt_rocprof_finish(struct gt_rocprof_process *process, const char *name, boo
     log->has_calls &= !log->process->works.count || log->process->calls.count;
     gt_log_finish(log, name, is_cut_short,
                   "give its kernel trace too, or profile again with --kernel-trace");
+    // Copies are traced apart from kernels, so alone they do not show that there were none.
+    bool has_only_copies = !log->has_calls && !log->process->kernels.count;
+    if (has_only_copies)
+        log->process->totals[GT_DISPATCHES] = GT_UNKNOWN;
     if (!log->has_calls && !is_cut_short)
-        gt_trace_note(log->trace, GT_NOTE_INFO,
-                      "%s comes with no HIP calls, so commits and waits are unknown; profile with "
-                      "--runtime-trace, and give all of its files",
-                      name);
+        gt_trace_note(
+            log->trace, GT_NOTE_INFO,
+            "%s comes with no %s; profile with --runtime-trace, and give all of its files", name,
+            has_only_copies ? "kernels or HIP calls, so the GPU may have worked where it seems idle"
+                            : "HIP calls, so commits and waits are unknown");
     return true;
 }

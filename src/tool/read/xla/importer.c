@@ -69,6 +69,7 @@ static void describe_kernel(struct space_reader *reader, const struct gt_xla_eve
     const char *details = event->stats.texts[GT_XLA_KERNEL_DETAILS];
     char *unnamed = event->name ? NULL : gt_format("kernel #%" PRIu64, event->name_id);
     const char *shared = detail(details, "static_shared:");
+    shared = shared ? shared : detail(details, "shm:"); // as older releases have it
     site->kernel = gt_log_kernel(
         &reader->log, (struct gt_logged_kernel){
                           gt_kernel_name_of_symbol(reader->trace, unnamed ? unnamed : event->name),
