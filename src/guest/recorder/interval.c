@@ -39,8 +39,9 @@ bool gt_interval_has(uint64_t step) {
 }
 
 void gt_interval_end(void) {
-    static const char text[] = "no step was timed: the program's steps ended before the first "
-                               "interval of --every did; give a shorter one";
+    static const char text[] =
+        "no step was timed: the program ended before the first interval "
+        "of --every and two more steps had passed; shorten it, or run longer";
     if (gt_timing_was_ever_on())
         return;
     gt_note(GT_NOTE_NO_TIMES, "%s", text);
