@@ -213,6 +213,17 @@ TEST(a_pause_before_a_request_is_idle_and_one_between_tokens_is_a_slow_step) {
     free_report(report);
 }
 
+TEST(idle_time_before_a_last_wait_is_not_the_last_steps) {
+    static const char *const scripts[] = {"(e(abcd)6h|)20e(abcd)6h.|", "(e(abcd)6h|)20.=|"};
+    for (size_t i = 0; i < GT_COUNT_OF(scripts); i++) {
+        struct gt_report *report = report_of(scripts[i], (struct pace){.think_ns = 900000000});
+        const struct gt_steps *steps = &report->main->steps;
+        assert_in_range(GT_LAST(steps)->wall_ns, steps->items[5].wall_ns / 2,
+                        steps->items[5].wall_ns * 2);
+        free_report(report);
+    }
+}
+
 TEST(an_untimed_step_is_in_the_tail_too) {
     struct gt_report *report =
         report_of("(abc|)5-(abc|)5a.bc|(abc|)5", (struct pace){.think_ns = 9000000});
@@ -225,6 +236,8 @@ TEST(an_untimed_step_is_in_the_tail_too) {
 TEST(two_readings_are_said_to_fit) {
     static const char *const cases[][2] = {
         {"(abc)10|", "10 times, which may be steps or the layers of one"},
+        {"(abcdefg|)24(x|(abcdefg|)12)6", "each step holds 12 passes"},
+        {"(x|(abcdefg|)200)6", "each step holds 200 passes"},
         {"(p|(abc|)8)3", "every 8 steps may instead be one"},
         {"(((efg(abcd)6h)2tuv)10|)3", "each step holds 2 passes"},
     };
@@ -312,6 +325,7 @@ int main(void) {
         cmocka_unit_test(a_reading_that_ends_within_a_step_still_finds_the_prefill),
         cmocka_unit_test(work_in_no_order_has_no_steps),
         cmocka_unit_test(a_stall_in_a_busy_server_is_no_idle_time_though_a_request_follows_it),
+        cmocka_unit_test(idle_time_before_a_last_wait_is_not_the_last_steps),
         cmocka_unit_test(an_untimed_step_is_in_the_tail_too),
         cmocka_unit_test(two_readings_are_said_to_fit),
         cmocka_unit_test(a_graph_is_suggested_only_where_one_could_help),

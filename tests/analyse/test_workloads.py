@@ -123,6 +123,18 @@ def test_marks_around_each_layer_are_not_taken_for_steps():
     assert report(profile.write())["steps"]["count"] == 12
 
 
+def test_marks_settle_that_a_regular_chore_ends_no_step():
+    profile = Profile()
+    for token in range(120):
+        shifts = token >= 24 and token % 12 == 0
+        for work in [{"shift": 5}] * shifts + [LAYER]:
+            action = lambda work=work: [profile.launch(*kernel) for kernel in work.items()]  # noqa: E731
+            profile.inside("user_annotation", "ggml_backend_vk_graph_compute", action)
+            profile.wait()
+    steps = report(profile.write())["steps"]
+    assert steps["marker"] and steps["median"]["dispatches"] == len(LAYER)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_threads_may_commit_the_parts_of_a_pass_in_any_order(seed):
     profile, chance = Profile(), random.Random(seed)

@@ -190,6 +190,14 @@ static bool is_layer_of_experts(const struct level *inner, const struct level *o
             out->gap < (count + 1) * in->gap);
 }
 
+// What looks like a model's layers may be a shallow model's passes between regular chores, such as
+// shifting a full KV cache. Those are too many, or go on for longer before the first chore.
+static bool may_be_passes(const struct level *inner, const struct gt_family *outer,
+                          uint32_t count) {
+    uint32_t lead_count = gt_places_in(inner->family, (struct gt_span){0, outer->places[0]});
+    return inner->has_layers || count > LAYER_LIMIT || 2 * lead_count > 3 * count;
+}
+
 // Whether an inner loop that comes `count` times in each iteration of an outer one is a part of
 // it, as layers are of a pass, and not a loop of its own, as tokens are in a request.
 static bool is_part_of(const struct search *search, struct level *inner, struct level *outer,
@@ -221,8 +229,11 @@ static bool is_part_of(const struct search *search, struct level *inner, struct 
          out->kernel_count <= in->kernel_count) ||
         rest >= GT_MAX(3 * in->gap, in->gap + 12) || opens_differently(search, in, out))
         return false;
-    if (out->count > FEW || !in->has_wait) // the latter where the wait is in mid-layer
+    if (out->count > FEW || !in->has_wait) { // the latter where the wait is in mid-layer
+        if (may_be_passes(inner, out, count))
+            outer->doubt.parts = count;
         return true;
+    }
     inner->doubt.wholes = count;
     return false;
 }

@@ -22,14 +22,30 @@ static int64_t drained_ns(const struct gt_process *process, uint32_t call) {
     return gt_work_is_timed(work) ? gt_work_end_ns(work) : process->calls.items[call].start_ns;
 }
 
+struct activity {
+    int64_t start_ns, end_ns;
+    const struct gt_call *call; // NULL for a wait
+};
+
+// The earlier of the next call and the next wait, of which one must be left.
+static struct activity take_next(const struct gt_process *process, uint32_t *call,
+                                 uint32_t end_call, uint32_t *wait, uint32_t end_wait) {
+    const struct gt_call *calls = process->calls.items;
+    const struct gt_wait *waits = process->waits.items;
+    if (*call < end_call && (*wait >= end_wait || calls[*call].start_ns <= waits[*wait].start_ns)) {
+        const struct gt_call *made = &calls[(*call)++];
+        return (struct activity){made->start_ns, made->start_ns + (int64_t)made->duration_ns, made};
+    }
+    const struct gt_wait *made = &waits[(*wait)++];
+    return (struct activity){made->start_ns, made->start_ns + made->duration_ns, NULL};
+}
+
 // The longest time with no call and no wait, from one step's last dispatch to the next one's first.
 // The last request may be cleaned up before the pause, so in a prefill's first quarter it may also
 // follow any wait.
 static struct pause find_pause(const struct gt_finder *finder, const struct gt_step *step) {
     const struct gt_sequence *sequence = &finder->sequence;
     const struct gt_process *process = sequence->process;
-    const struct gt_call *calls = process->calls.items;
-    const struct gt_wait *waits = process->waits.items;
     struct gt_span next = gt_span_of_step(sequence, step);
     uint32_t call = gt_last_dispatching_call(sequence, step - 1);
     struct pause longest = {0};
@@ -38,23 +54,19 @@ static struct pause find_pause(const struct gt_finder *finder, const struct gt_s
     uint32_t head = finder->kinds[step->kind].is_interlude ? gt_span_length(next) / 4 : 0;
     uint32_t first = gt_call_of_item(sequence, next.first),
              last = gt_call_of_item(sequence, next.first + head);
-    uint32_t wait = gt_wait_from(process, calls[call].start_ns);
+    uint32_t wait = gt_wait_from(process, process->calls.items[call].start_ns);
     struct pause open = {.start_ns = drained_ns(process, call)};
     for (bool follows_wait = false;
          call <= last || (open.hides_launches && wait < step->end_wait);) {
-        bool is_call = call <= last &&
-                       (wait >= step->end_wait || calls[call].start_ns <= waits[wait].start_ns);
-        open.end_ns = is_call ? calls[call].start_ns : waits[wait].start_ns;
         bool may_be_idle =
             open.hides_launches ? call > step->first_call : call <= first || follows_wait;
+        struct activity held = take_next(process, &call, last + 1, &wait, step->end_wait);
+        open.end_ns = held.start_ns;
         if (may_be_idle && open.end_ns - open.start_ns > longest.end_ns - longest.start_ns)
             longest = open;
-        int64_t duration_ns = is_call ? (int64_t)calls[call].duration_ns : waits[wait].duration_ns;
-        open.start_ns = GT_MAX(open.start_ns, open.end_ns + duration_ns);
-        open.hides_launches = is_call && !gt_call_has_time(process, &calls[call]);
-        follows_wait = !is_call;
-        call += is_call;
-        wait += !is_call;
+        open.start_ns = GT_MAX(open.start_ns, held.end_ns);
+        open.hides_launches = held.call && !gt_call_has_time(process, held.call);
+        follows_wait = !held.call;
     }
     return longest;
 }
@@ -124,6 +136,27 @@ static bool has_requests_in_flight(const struct gt_steps *steps, const struct gt
     return before->phase == GT_PHASE_PREFILL;
 }
 
+// A server may collect its last token only as it shuts down. Returns whether that step was cut.
+static bool end_before_idle(const struct gt_finder *finder, double quick_ns) {
+    const struct gt_process *process = finder->sequence.process;
+    struct gt_step *step = GT_LAST(finder->steps);
+    uint32_t call = gt_last_dispatching_call(&finder->sequence, step);
+    if (call == GT_NONE || !gt_call_has_time(process, &process->calls.items[call]))
+        return false;
+    double least_ns = fmax(4 * quick_ns, GT_LONG_PAUSE_NS);
+    uint32_t wait = gt_wait_from(process, process->calls.items[call].start_ns);
+    for (int64_t busy_ns = drained_ns(process, call);
+         call < step->end_call || wait < step->end_wait;) {
+        struct activity held = take_next(process, &call, step->end_call, &wait, step->end_wait);
+        if ((double)(held.start_ns - busy_ns) > least_ns) {
+            step->end_ns = GT_MAX(GT_MIN(step->end_ns, busy_ns), step->start_ns);
+            return step->precedes_idle = true;
+        }
+        busy_ns = GT_MAX(busy_ns, held.end_ns);
+    }
+    return false;
+}
+
 bool gt_take_pauses(struct gt_finder *finder) {
     struct gt_steps *steps = finder->steps;
     double quick_ns = quick_wall_ns(steps);
@@ -140,6 +173,7 @@ bool gt_take_pauses(struct gt_finder *finder) {
             pause_ns >= (phase == GT_PHASE_DECODE ? LONG_PAUSE_IN_DECODE_NS : GT_LONG_PAUSE_NS) ||
             (pause.opens_request && !are_stalls && !has_requests_in_flight(steps, step));
         if (step->follows_idle) {
+            step[-1].precedes_idle = true;
             step[-1].end_ns = GT_MAX(GT_MIN(step[-1].end_ns, pause.start_ns), step[-1].start_ns);
             step->wall_ns = pause.hides_launches ? GT_UNKNOWN : step->wall_ns;
         } else if (pause.opens_request && steps->source != GT_STEPS_MARKS) {
@@ -155,5 +189,7 @@ bool gt_take_pauses(struct gt_finder *finder) {
         has_moved = true;
     }
     steps->pauses_between = 2 * unsure_count > steps->count;
+    if (steps->count > 1 && steps->source != GT_STEPS_MARKS)
+        has_moved |= end_before_idle(finder, quick_ns);
     return has_moved;
 }

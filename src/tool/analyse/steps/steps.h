@@ -59,6 +59,7 @@ struct gt_step {
     bool is_timed : 1;          // the GPU's times are known for its work
     bool is_bound_exact : 1;    // whole graphs or command buffers on one queue gave gpu_bound_ns
     bool follows_idle : 1;      // the program had nothing to do before it
+    bool precedes_idle : 1;     // or after it; what it does only then takes none of its time
     bool gives_first_token : 1; // it is a prefill that ends a prompt
     bool may_hold_idle : 1;     // it ends in a pause that is more likely a stall
     bool lends_wait : 1;        // its first wait point counts for the step before

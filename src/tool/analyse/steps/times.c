@@ -184,9 +184,8 @@ static void find_walls(const struct gt_process *process, struct gt_steps *steps,
         int64_t begin_ns = before ? GT_MAX(step->start_ns, before->finish_ns) : step->start_ns;
         // Work that is left from before the step is not its own.
         struct gpu_extent left = extent_on_gpu(process, call, step->first_call, INT64_MAX);
-        struct gpu_extent gpu =
-            extent_on_gpu(process, step->first_call, step->end_call,
-                          step < GT_LAST(steps) && step[1].follows_idle ? step->end_ns : INT64_MAX);
+        struct gpu_extent gpu = extent_on_gpu(process, step->first_call, step->end_call,
+                                              step->precedes_idle ? step->end_ns : INT64_MAX);
         begin_ns = GT_MAX(begin_ns, GT_MIN(left.end_ns, gpu.start_ns));
         follows_untimed = left.has_work ? left.ends_untimed : follows_untimed;
         if (gpu.is_timed && follows_untimed && !step->follows_idle)

@@ -153,21 +153,23 @@ static char *describe_doubt(const struct gt_sequence *sequence, const struct gt_
 
 // Some frameworks mark whatever they are given to run, which may be a layer or a whole generation.
 static bool are_steps(const struct gt_passes *passes, const struct gt_spans *found,
-                      const struct gt_loop *loop) {
+                      const struct gt_loop *loop, struct gt_doubt doubt) {
     if (loop->is_model && found->count >= 4 * passes->spans.count)
         return false;
     if (found->count < 2 || passes->spans.count < 3 * found->count)
         return true;
     // The parts of a pass are unlike in size, as a head and a layer are; whole passes are not.
     struct gt_span step = found->items[found->count / 2];
-    uint32_t least = UINT32_MAX, most = 0;
+    uint32_t least = UINT32_MAX, most = 0, count = 0;
     GT_EACH (pass, &passes->spans) {
         if (pass->first >= step.first && pass->first < step.end) {
+            count++;
             least = GT_MIN(least, gt_span_length(*pass));
             most = GT_MAX(most, gt_span_length(*pass));
         }
     }
-    return most / 2 < least;
+    bool is_other_reading = doubt.parts && count >= doubt.parts && 2 * count < 3 * doubt.parts;
+    return most / 2 < least || is_other_reading;
 }
 
 void gt_cut_unmarked(struct gt_finder *finder) {
@@ -188,7 +190,7 @@ void gt_cut_unmarked(struct gt_finder *finder) {
                          finder->sequence.calls, thread);
     if (!passes.marker || passes.may_be_partial)
         gt_cut_steps(sequence, &found, &loop, &doubt);
-    if (passes.marker && are_steps(&passes, &found, &loop)) {
+    if (passes.marker && are_steps(&passes, &found, &loop, doubt)) {
         steps->marker = passes.marker;
         for (size_t i = 0; i < passes.spans.count; i++)
             add_step(steps, sequence, passes.spans.items[i], &passes.marks.items[i]);
