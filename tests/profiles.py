@@ -84,6 +84,24 @@ class Profile:
         return path
 
 
+def on_gpus(*numbers):
+    """A kernel and a tensor on each of these GPUs of a machine with eight alike."""
+    profile = Profile(deviceProperties=[{**DEVICE, "id": number} for number in range(8)])
+    for number in numbers:
+        profile.launch("a", duration=10 + number)["args"]["device"] = number
+        tensor = {"Device Type": 1, "Device Id": number, "Addr": 4096, "Bytes": 512}
+        tensor["Total Allocated"] = tensor["Total Reserved"] = tensor["Bytes"]
+        profile.span("cpu_instant_event", "[memory]", profile.now, 0, **tensor)["ph"] = "i"
+    return profile
+
+
+def unknown_device():
+    profile = Profile()
+    profile.call("runFunction", category="mtia_runtime")
+    profile.work("add", category="mtia_ccp_events")
+    return profile
+
+
 def decode(kernels=("norm", "matmul", "matmul"), steps=4, item_after=None, duration=10, **header):
     """A token is these kernels and one sync; `item_after` adds an `.item()` after one of them."""
     profile = Profile(**header)

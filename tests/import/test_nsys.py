@@ -58,6 +58,21 @@ def test_nsys_doubt_of_a_process_events_is_passed_on(pid, api, is_doubted):
     assert ("may lack CUDA events" in str(report(export(doubt))["warnings"])) == is_doubted
 
 
+def test_a_gpu_goes_by_the_files_number():
+    moved = f"UPDATE {KERNELS} SET deviceId = 5; UPDATE {COPIES} SET deviceId = 2;"
+    gpus = report(export(moved + "UPDATE TARGET_INFO_GPU SET id = 5"))["run"]["gpus"]
+    assert [(gpu["device"], gpu["number"]) for gpu in gpus] == [(0, 2), (1, 5)]
+
+
+def test_each_process_has_its_own_warning():
+    twice = f"""
+        DELETE FROM {KERNELS}; DELETE FROM {COPIES};
+        INSERT INTO {CALLS} SELECT start, end, globalTid + (1 << 24), correlationId, nameId, 0
+            FROM {CALLS}"""
+    said = [text.split(" has launches")[0] for text in report(export(twice), status=3)["warnings"]]
+    assert said == [f"process {pid} in run.sqlite" for pid in (4242, 4243)]
+
+
 def test_a_graph_timed_whole_leaves_dispatches_unknown():
     graphs = f"""
         CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import COUNTERS, gputally, kernel_counts, report, shared
-from profiles import Profile, decode
+from profiles import Profile, decode, on_gpus, unknown_device
 
 
 def counters(profile, status=0):
@@ -329,6 +329,65 @@ def test_gpus_keep_their_order_whichever_works_first():
     assert [(gpu["device"], gpu["name"], gpu["peak_bytes"]) for gpu in gpus] == [
         (n, f"Card {n}", 512 << n) for n in range(3)
     ]
+
+
+@pytest.mark.parametrize("numbers", [[0, 7], [1, 4, 6]])
+def test_gpus_go_by_the_files_numbers(numbers):
+    trace = on_gpus(*reversed(numbers)).write()
+    text = gputally("report", trace, "--by", "memory").stdout
+    assert re.findall(r"(\d) is busy \S+ \((\d+)", text) == [(f"{n}", f"1{n}") for n in numbers]
+    assert re.findall(r"^GPU (\d)", text, re.MULTILINE) == [f"{n}" for n in numbers]
+    summary = report(trace)
+    for gpus in summary["run"]["gpus"], summary["memory"]["gpus"]:
+        assert [(gpu["device"], gpu["number"]) for gpu in gpus] == [*enumerate(numbers)]
+    assert [device["number"] for device in summary["processes"][0]["devices"]] == numbers
+    gputally("export", trace, "-o", "out.json")
+    exported = Path("out.json").read_text()
+    for title in r"GPU (\d) \(Test GPU\): stream 7", r"GPU (\d) memory":
+        assert set(re.findall(title, exported)) == {f"{n}" for n in numbers}
+
+
+def test_the_files_of_one_process_keep_its_gpus_apart():
+    later = on_gpus(7)
+    for event in later.events:
+        event["ts"] += 1000
+    gpus = report(on_gpus(0).write("a.json"), later.write("b.json"))["run"]["gpus"]
+    assert [(gpu["number"], gpu["busy_ns"]) for gpu in gpus] == [(0, 10_000), (7, 17_000)]
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (["[TP00] ", "[TP01] "], ["rank 0", "rank 1"]),
+        (["[TP00-PP00] ", "[TP00-PP01] "], ["[TP00-PP00]", "[TP00-PP01]"]),
+    ],
+)
+def test_each_rank_of_a_merged_file_has_its_own_warning(labels, names):
+    merged, profile = Profile(), decode()
+    profile.call("cudaLaunchKernel")
+    profile.call("cudaLaunchKernel")
+    for label in labels:
+        merged.events += [{**event, "pid": f"{label}{event['pid']}"} for event in profile.events]
+    said = [text.split(" of its launches")[0] for text in report(merged.write())["warnings"]]
+    assert said == [f"{name} in trace.json ends before the last 2" for name in names]
+
+
+def test_work_that_cannot_be_read_is_not_called_none():
+    trace = unknown_device().write()
+    Path("budget.ini").write_text("[total]\ndispatches = 9\n")
+    assert "NO GPU WORK" not in gputally("report", trace).stdout
+    assert "lacks the kernels" in report(trace)["verdict"]["summary"]
+    assert "holds no GPU work" not in gputally("diff", trace, decode().write("b.json")).stdout
+    assert "GPU work is unknown" in gputally("check", "budget.ini", trace, status=3).stdout
+
+
+def test_launches_without_their_kernels_give_no_verdict():
+    profile = Profile()
+    profile.call("cudaMemcpyAsync")
+    profile.work("Memcpy HtoD (Pinned -> Device)", category="gpu_memcpy")
+    profile.call("cudaLaunchKernel")
+    profile.wait()
+    assert report(profile.write(), status=3)["verdict"]["bound"] is None
 
 
 def test_a_device_whose_calls_and_work_are_both_unknown_has_no_counters():

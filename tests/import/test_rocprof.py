@@ -67,6 +67,29 @@ def test_copies_alone_leave_dispatches_unknown(expected):
     summary = report("out/4242_memory_copy_trace.csv")
     assert summary["counters"]["dispatches"] is None
     assert "no kernels" in summary["warnings"][0]
+    for verdict in summary["verdict"], summary["run"]:
+        assert (verdict["bound"], verdict["changes"]) == (None, [])
+    assert report(KERNELS)["verdict"]["bound"]
+
+
+def test_a_gpu_goes_by_its_agents_number_and_never_its_handle(expected):
+    path = write_rocprof_json(Run(), Path("run.json"))
+    assert report(path)["run"]["gpus"][0]["number"] == 0
+    path.write_text(path.read_text().replace('"cu_count"', '"logical_node_id": 1, "cu_count"'))
+    assert [one["run"]["gpus"][0]["number"] for one in (expected, report(path))] == [1, 1]
+    KERNELS.write_text(KERNELS.read_text().replace("Agent 1", "GPU 3"))
+    assert report(KERNELS)["run"]["gpus"][0]["number"] == 3
+
+
+def test_each_process_of_a_file_has_its_own_warning():
+    path = write_rocprof_json(Run(), Path("run.json"))
+    [first] = json.loads(path.read_text())["rocprofiler-sdk-tool"]
+    del first["buffer_records"]["kernel_dispatch"][-1]
+    path.write_text(
+        json.dumps({"rocprofiler-sdk-tool": [first, {**first, "metadata": {"pid": 7}}]})
+    )
+    said = [text.split(" in run.json ")[0] for text in report(path, status=None)["warnings"]]
+    assert said == ["process 4242", "process 7"]
 
 
 def test_a_row_may_straddle_two_blocks(expected):

@@ -9,7 +9,7 @@ import pytest
 from export.scripted import HOSTILE_NAMES, Script, decode_loop, hostile_trace
 from harness import program, record, report, shared
 from page.browsing import expect
-from profiles import Profile
+from profiles import Profile, on_gpus, unknown_device
 
 
 def test_the_page_says_what_the_report_says(show):
@@ -139,6 +139,16 @@ def test_a_kind_that_a_ring_has_dropped_can_be_chosen(show):
     expect(viewer("#verdict")).to_contain_text("Only the totals of these steps were kept")
     viewer("#run button:has-text('serve')").click()
     expect(viewer(".tile b").first).to_have_text("100")
+
+
+def test_gpus_go_by_the_files_numbers(show):
+    viewer = show("report", on_gpus(0, 7).write())
+    expect(viewer("body")).to_contain_text("GPU 7 · Test GPU")
+    expect(viewer("#memory .table-grid")).to_contain_text("GPU 7 memory")
+
+
+def test_work_that_cannot_be_read_is_not_called_none(show):
+    expect(show("report", unknown_device().write())("#verdict h2")).to_have_text("No verdict")
 
 
 def test_an_empty_trace_says_so(show):

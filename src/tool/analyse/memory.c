@@ -236,7 +236,8 @@ static void keep_spaces(struct sweep *sweep) {
         level->space.device = device < sweep->level_count - 2 ? (uint32_t)device : GT_NONE;
         GT_PUSH(&memory->gpus, level->space);
         memory->peak_bytes = GT_MAX(memory->peak_bytes, level->space.peak_bytes);
-        char *owner = sweep->gpus.count > 1 ? gt_format("GPU %zu", device) : gt_strdup("GPU");
+        uint32_t number = gt_device_number(sweep->result->process, (uint32_t)device);
+        char *owner = sweep->gpus.count > 1 ? gt_format("GPU %" PRIu32, number) : gt_strdup("GPU");
         keep_series(sweep, level, owner);
         free(owner);
     }

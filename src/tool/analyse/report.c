@@ -100,7 +100,8 @@ static void set_scope(const struct gt_report *report, struct gt_analysis *analys
 
 static void add_up(struct gt_report *report) {
     report->kernel_ns = report->busy_ns = report->timed_dispatches = GT_UNKNOWN;
-    report->is_empty = true;
+    report->shows_no_work = true;
+    bool lacks_kernels = false;
     GT_EACH (result, &report->processes) {
         // A sum with an unknown part is unknown; a time is the sum of what was timed.
         for (int counter = 0; counter < GT_COUNTER_COUNT; counter++) {
@@ -111,9 +112,11 @@ static void add_up(struct gt_report *report) {
         report->kernel_ns = gt_sum_known(report->kernel_ns, result->kernel_ns);
         report->busy_ns = gt_sum_known(report->busy_ns, result->busy_ns);
         const struct gt_process *process = result->process;
-        report->is_empty &= !process->calls.count && process->totals[GT_COMMITS] <= 0 &&
-                            process->totals[GT_DISPATCHES] <= 0;
+        report->shows_no_work &= !process->calls.count && process->totals[GT_COMMITS] <= 0 &&
+                                 process->totals[GT_DISPATCHES] <= 0;
+        lacks_kernels |= process->lacks_kernels;
     }
+    report->is_empty = report->shows_no_work && !lacks_kernels;
 }
 
 static void inspect_kernels(struct gt_report *report) {

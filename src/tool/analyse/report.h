@@ -196,6 +196,7 @@ struct gt_report {
     bool is_complete;             // nothing at all was lost
     bool has_whole_counts;        // at worst, times or samples were lost
     bool is_empty;                // the GPU was given no work
+    bool shows_no_work;           // it is empty, or the trace cannot tell what work there was
     bool has_chosen_steps;        // every figure covers only the steps that were asked for
     enum gt_ranking ranking;
     const char *focus; // the main process's

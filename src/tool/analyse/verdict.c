@@ -39,14 +39,15 @@ const char *gt_cost_basis_name(enum gt_cost_basis basis) {
 }
 
 // A verdict rests on the middle half of the timed steps by wall time, so that a stall does not
-// colour it.
+// colour it. Without the kernels, no step shows when the GPU was idle.
 static void find_middle(struct gt_selection *selection) {
     size_t count = 0;
     double *walls_ns = gt_alloc(selection->summary->timed_count, sizeof *walls_ns);
     GT_EACH_CHOSEN_STEP (step, selection->result)
         if (step->is_timed && gt_is_selected(selection, step))
             walls_ns[count++] = (double)step->wall_ns;
-    bool is_known = gt_distribution_of(walls_ns, count).median >= 1;
+    bool is_known = gt_distribution_of(walls_ns, count).median >= 1 &&
+                    !selection->result->process->lacks_kernels;
     selection->low_ns = is_known ? walls_ns[(count + 1) / 4] : NAN;
     selection->high_ns = is_known ? walls_ns[count - 1 - (count + 1) / 4] : NAN;
     free(walls_ns);
@@ -272,7 +273,9 @@ static void give_no_verdict(const struct gt_process_report *result, struct gt_ve
                             const char *otherwise) {
     gt_give_no_verdict(
         verdict, !result->steps.count && result->process->earlier ? "Only its totals were kept."
-                 : !result->steps.count                           ? "The GPU was given no work."
+                 : result->process->lacks_kernels
+                     ? "The trace lacks the kernels, so when the GPU was idle is unknown."
+                 : !result->steps.count ? "The GPU was given no work."
                  : result->process->is_count_only
                      ? "This run was counted, not timed; `gputally record` times it."
                  : result->busy_ns == GT_UNKNOWN

@@ -201,7 +201,7 @@ static void warn_of_missing_times(struct gt_report *report, const struct timing 
              "%s dispatch%s got no GPU time, probably because the program ended without waiting "
              "for the GPU",
              gt_show_count(timing->missing_count).text, timing->missing_count == 1 ? "" : "es");
-    } else if (report->busy_ns == GT_UNKNOWN && !report->is_empty && !is_explained &&
+    } else if (report->busy_ns == GT_UNKNOWN && !report->shows_no_work && !is_explained &&
                !main->process->is_count_only && !main->summary.gpu_bound_ns.count) {
         warn(report, GT_NOTE_NO_TIMES, "there are no GPU times: %s",
              report->trace->source->has_probe ? "none of this work was issued while timing was on"

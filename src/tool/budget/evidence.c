@@ -42,10 +42,13 @@ static void doubt_run(struct gt_evidence *evidence) {
                                              evidence->trace->exit_status));
     if (report->is_empty)
         GT_PUSH(&evidence->doubts, gt_strdup("the run has no GPU work"));
+    else if (report->shows_no_work)
+        GT_PUSH(&evidence->doubts, gt_strdup("the run's GPU work is unknown"));
     else if (!report->has_whole_counts)
         GT_PUSH(&evidence->doubts, gt_strdup("the counts may be short"));
     GT_EACH (warning, &report->warnings)
-        if (report->is_empty || (!report->has_whole_counts && warning->kind == GT_NOTE_INCOMPLETE))
+        if (report->shows_no_work ||
+            (!report->has_whole_counts && warning->kind == GT_NOTE_INCOMPLETE))
             GT_PUSH(&evidence->doubts, gt_strdup(warning->text));
 }
 

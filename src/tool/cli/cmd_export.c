@@ -93,7 +93,7 @@ static int write_file(const struct export_request *request, const struct gt_repo
         return gt_input_error(&error);
 
     GT_EACH (warning, &report->warnings)
-        if (warning->kind != GT_NOTE_INFO || report->is_empty)
+        if (warning->kind != GT_NOTE_INFO || report->shows_no_work)
             gt_say("%s", warning->text);
     if (counts.untimed)
         gt_say("left out %s piece%s of GPU work with no times; --format csv lists those too",

@@ -71,7 +71,7 @@ static int write_trace(FILE *out, const struct request *request, char *const *pa
     gt_write_tables(out, report, request->tags.items, request->tags.count);
     fflush(out);
     GT_EACH (warning, &report->warnings)
-        if (warning->kind != GT_NOTE_INFO || report->is_empty)
+        if (warning->kind != GT_NOTE_INFO || report->shows_no_work)
             gt_say("%s%s%s", is_one_of_many ? paths[0] : "", is_one_of_many ? ": " : "",
                    warning->text);
     int status = report->is_complete ? GT_EXIT_OK : GT_EXIT_INCOMPLETE;

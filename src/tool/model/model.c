@@ -8,6 +8,12 @@ const char *gt_counter_name(enum gt_counter counter) {
     return names[counter];
 }
 
+uint32_t gt_device_number(const struct gt_process *process, uint32_t device) {
+    return device < process->devices.count && process->devices.items[device].has_number
+               ? process->devices.items[device].number
+               : device;
+}
+
 const struct gt_api_traits *gt_process_traits(const struct gt_process *process) {
     return gt_traits_of(process->devices.count ? process->devices.items->api : GT_API_UNKNOWN);
 }

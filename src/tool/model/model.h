@@ -69,6 +69,8 @@ struct gt_ceilings { // as in gt_rec_ceilings; 0 where not measured
 struct gt_device {
     enum gt_api api;
     gt_str name;
+    bool has_number; // another profiler's file gave it one; see gt_device_number
+    uint32_t number;
     // As in gt_rec_device; 0 where unknown.
     uint32_t architecture, unit_count, warp_size, max_threads, max_blocks, registers;
     uint32_t shared_bytes, reserved_shared_bytes;
@@ -261,6 +263,7 @@ struct gt_process {
     bool is_running;        // it was, when its recording was read
     bool goes_on;           // after its events, whether or not they are a whole trace
     bool lacks_allocations; // some were lost or not seen, so no figure of memory is known
+    bool lacks_kernels;     // they were not traced, so the GPU may have worked where it seems idle
 
     // The whole run's counters. They exceed the events' where records were lost or left out.
     // GT_UNKNOWN where the source cannot tell, and then no step knows that counter either.
@@ -441,6 +444,9 @@ const char *gt_counter_name(enum gt_counter counter);
 
 // Such as "a full disk and --max-size", for a set of gt_loss_cause bits. The caller frees it.
 char *gt_loss_causes_text(uint32_t causes);
+
+// What a reader knows a device by: its number in an imported file, or else its index.
+uint32_t gt_device_number(const struct gt_process *process, uint32_t device);
 
 // Those of the process's first device.
 const struct gt_api_traits *gt_process_traits(const struct gt_process *process);

@@ -39,6 +39,7 @@ uint32_t gt_log_device(struct gt_gpu_log *log, int64_t id) {
     uint64_t *slot = gt_map_at(&log->devices, (uint64_t)id);
     if (!*slot) {
         GT_PUSH(&log->process->devices, (struct gt_device){0});
+        gt_number_device(GT_LAST(&log->process->devices), id);
         GT_PUSH(&log->device_ids, id);
         *slot = log->process->devices.count;
     }
@@ -171,7 +172,7 @@ static void drop_zero_times(struct gt_process *process) {
     }
 }
 
-// Reports number the GPUs by their places, which must not depend on which of them worked first.
+// JSON and tables give the GPUs' indexes, which must not depend on which of them worked first.
 static void order_devices(struct gt_gpu_log *log) {
     struct gt_process *process = log->process;
     size_t count = log->device_ids.count;
@@ -254,6 +255,7 @@ void gt_log_count(struct gt_gpu_log *log, const char *name) {
                       process->works.count ? "so its waits"
                                            : "and no GPU work that it can read, so its counters");
     }
+    process->lacks_kernels = process->totals[GT_DISPATCHES] == GT_UNKNOWN && !log->has_whole_graphs;
     if (process->start_ns != GT_UNKNOWN) {
         process->end_ns = GT_MAX(process->end_ns, process->start_ns);
         GT_PUSH(&process->captures, (struct gt_capture){process->start_ns, process->end_ns, false});
@@ -284,6 +286,14 @@ void gt_log_note_gaps(const struct gt_gpu_log *log, const char *name, const char
         gt_trace_note(trace, GT_NOTE_INFO,
                       "%s lacks the launch of %s of its kernels; they count as dispatches only",
                       name, gt_show_count(join.unlaunched_kernels).text);
+}
+
+char *gt_log_name(const struct gt_gpu_log *log, const char *file_name, bool is_one_of_several) {
+    if (!is_one_of_several)
+        return gt_strdup(file_name);
+    return log->process->pid == GT_UNKNOWN
+               ? gt_format("a process in %s", file_name)
+               : gt_format("process %" PRId64 " in %s", log->process->pid, file_name);
 }
 
 void gt_log_finish(struct gt_gpu_log *log, const char *name, bool is_cut_short,

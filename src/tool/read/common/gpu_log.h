@@ -41,6 +41,12 @@ static inline uint32_t gt_reserved_shared_bytes(uint32_t major) {
     return major >= 8 ? 1024 : 0;
 }
 
+// Gives a device the file's number for it, or none where that cannot be one.
+static inline void gt_number_device(struct gt_device *device, int64_t number) {
+    device->has_number = number >= 0 && number < GT_NONE;
+    device->number = device->has_number ? (uint32_t)number : 0;
+}
+
 // Less the ".kd" that ends the symbol of an AMD kernel's descriptor.
 gt_str gt_kernel_name_of_symbol(struct gt_trace *trace, const char *symbol);
 
@@ -84,10 +90,14 @@ void gt_log_add_range(struct gt_gpu_log *log, gt_str name, enum gt_range_kind ki
 // The first puts the devices in the order of their ids (a negative one goes by its complement),
 // names those that have no name, and leaves the process finished.
 void gt_log_join(struct gt_gpu_log *log);
-// `name` is the file's, for notes.
+// `name` is what notes call the log; see gt_log_name.
 void gt_log_count(struct gt_gpu_log *log, const char *name);
 // `advice` is for a trace that has launches and no kernels.
 void gt_log_note_gaps(const struct gt_gpu_log *log, const char *name, const char *advice);
+
+// A new string: the file's name or, where it holds several processes, "process 51 in NAME". What a
+// note says of one process, such as a count, is not true of the whole file.
+char *gt_log_name(const struct gt_gpu_log *log, const char *file_name, bool is_one_of_several);
 
 // All three, with the callers of waits. In a file that `is_cut_short`, gaps need no further note.
 void gt_log_finish(struct gt_gpu_log *log, const char *name, bool is_cut_short, const char *advice);

@@ -320,6 +320,7 @@ static void describe_devices(const struct export_reader *reader, struct gt_gpu_l
         uint64_t place = gt_map_get(&reader->gpu_of_id, gpu_id ? *gpu_id : (uint64_t)id);
         if (place)
             log->process->devices.items[i] = reader->gpus.items[place - 1];
+        gt_number_device(&log->process->devices.items[i], id);
     }
 }
 
@@ -331,11 +332,13 @@ static void finish(const struct export_reader *reader, struct gt_gpu_log *log) {
     process->unix_offset_ns = reader->unix_offset_ns;
     if (process->rank == GT_UNKNOWN && reader->logs.count == 1)
         process->rank = gt_rank_in_name(database->name);
+    char *name = gt_log_name(log, database->name, reader->logs.count > 1);
     gt_log_finish(
-        log, database->name, database->is_cut_short,
+        log, name, database->is_cut_short,
         "profile again with no other profiler attached, and let the program end by itself");
     if (log->has_whole_graphs)
-        gt_note_whole_graphs(reader->trace, database->name, "profile with --cuda-graph-trace=node");
+        gt_note_whole_graphs(reader->trace, name, "profile with --cuda-graph-trace=node");
+    free(name);
     if (database->is_cut_short)
         gt_note_cut_short(reader->trace, database->name, NULL);
 }

@@ -40,10 +40,10 @@ static struct index_maps merge_tables(struct gt_process *process, const struct g
         struct gt_thread thread = cycle->threads.items[i];
         FIND_OR_ADD(maps.threads[i], &process->threads, thread, other->tid == thread.tid);
     }
-    for (size_t i = 0; i < cycle->devices.count; i++) { // identical GPUs keep their order
+    for (size_t i = 0; i < cycle->devices.count; i++) {
         struct gt_device device = cycle->devices.items[i];
         FIND_OR_ADD(maps.devices[i], &process->devices, device,
-                    maps.devices[i] >= i && other->name == device.name);
+                    other->has_number == device.has_number && other->number == device.number);
     }
     for (size_t i = 0; i < cycle->queues.count; i++) {
         struct gt_queue queue = cycle->queues.items[i];
@@ -111,6 +111,7 @@ void gt_add_cycle(struct gt_process *process, const struct gt_process *cycle) {
         int64_t *total = &process->totals[counter], more = cycle->totals[counter];
         *total = *total == GT_UNKNOWN || more == GT_UNKNOWN ? GT_UNKNOWN : *total + more;
     }
+    process->lacks_kernels |= cycle->lacks_kernels;
     for (int loss = 0; loss < GT_LOSS_KIND_COUNT; loss++)
         process->losses[loss] += cycle->losses[loss];
 }

@@ -271,7 +271,7 @@ static void note_gaps(const struct event_reader *reader, const char *name) {
                      "profile again with no other profiler attached and no experimental_config");
 }
 
-static void finish(struct event_reader *reader, const struct gt_input *input,
+static void finish(struct event_reader *reader, const char *name, const struct gt_input *input,
                    const struct gt_pytorch_header *header) {
     struct gt_trace *trace = reader->trace;
     struct gt_process *process = reader->process;
@@ -289,31 +289,44 @@ static void finish(struct event_reader *reader, const struct gt_input *input,
                       "`gputally record` gives all");
     gt_pytorch_add_allocations(trace, process, reader->tensors.items, reader->tensors.count);
     process->lacks_allocations |= header->is_cut_short || header->lossy_faults || input->damage;
-    gt_log_count(&reader->log, input->name);
+    gt_log_count(&reader->log, name);
     apply_labels(reader);
-    process->host = gt_trace_text(trace, header->host);
-    process->rank = header->rank >= 0 && header->world_size != 1 ? header->rank : GT_UNKNOWN;
     process->unix_offset_ns = process->start_ns >= GT_CALENDAR_LEAST_NS ? 0 : header->base_ns;
     note_damage(reader, input, header);
     if (!header->is_cut_short)
-        note_gaps(reader, input->name);
+        note_gaps(reader, name);
 }
 
 // A merged file has the header of its first rank alone. A label's first number is taken for the
 // rank, unless two share it, as the stages of a pipeline do.
-static void take_ranks_from_labels(const struct file_reader *file) {
+static void take_ranks(const struct file_reader *file, const struct gt_pytorch_header *header) {
+    struct gt_process *unlabelled = file->readers.items->process;
+    unlabelled->host = gt_trace_text(file->trace, header->host);
+    unlabelled->rank = header->rank >= 0 && header->world_size != 1 ? header->rank : GT_UNKNOWN;
     struct gt_map seen = {0};
     bool are_distinct = true;
     for (uint32_t i = 1; i < file->readers.count; i++) {
         const char *number = strpbrk(gt_intern_data(&file->rank_labels, i), "0123456789");
         struct gt_process *process = file->readers.items[i].process;
-        process->host = 0;
         process->rank = gt_decimal_scaled(number, strspn(number, "0123456789"), 0);
         are_distinct &= !(*gt_map_at(&seen, (uint64_t)process->rank))++;
     }
     for (size_t i = 1; !are_distinct && i < file->readers.count; i++)
         file->readers.items[i].process->rank = GT_UNKNOWN;
     gt_map_free(&seen);
+}
+
+// What notes call a reader's part of the file. Ranks on different hosts may share a pid.
+static char *name_part(const struct file_reader *file, const struct event_reader *reader,
+                       const char *file_name) {
+    uint32_t index = (uint32_t)(reader - file->readers.items);
+    if (!index)
+        return gt_log_name(&reader->log, file_name, file->readers.count > 1);
+    if (reader->process->rank != GT_UNKNOWN)
+        return gt_format("rank %" PRId64 " in %s", reader->process->rank, file_name);
+    const char *label = gt_intern_data(&file->rank_labels, index);
+    return gt_format("%.*s in %s", (int)strlen(label) - gt_text_ends_with(label, " "), label,
+                     file_name);
 }
 
 static void free_reader(struct event_reader *reader) {
@@ -332,17 +345,19 @@ int gt_pytorch_import(struct gt_input *input, struct gt_trace *trace, struct gt_
     struct gt_pytorch_header header;
     int result = gt_pytorch_parse(input, take_event, &file, &header, error);
     *facts = (struct gt_pytorch_file){header.world_size, .is_merged = file.readers.count > 1};
+    if (!result)
+        take_ranks(&file, &header);
     GT_EACH (reader, &file.readers) {
+        char *name = name_part(&file, reader, input->name);
         bool is_leftover = facts->is_merged && !reader->log.has_calls &&
                            !reader->process->works.count && reader == file.readers.items;
         if (result || is_leftover)
             gt_trace_remove_process(trace, reader->process);
         else
-            finish(reader, input, &header);
+            finish(reader, name, input, &header);
+        free(name);
         free_reader(reader);
     }
-    if (!result)
-        take_ranks_from_labels(&file);
     GT_VEC_FREE(&header.devices);
     GT_VEC_FREE(&file.readers);
     gt_intern_free(&file.rank_labels);

@@ -71,6 +71,7 @@ static const struct gt_json_key record_keys[] = {
 
 static const struct gt_json_key agent_keys[] = {
     HANDLE("id", GT_ROCPROF_AGENT),
+    {"logical_node_id", GT_ROCPROF_AGENT_NUMBER, NULL},
     {"name", NAME, NULL},
     {"product_name", BETTER_NAME, NULL},
     {"cu_count", GT_ROCPROF_UNIT_COUNT, NULL},
@@ -135,6 +136,7 @@ struct json_reader {
     const struct gt_input *input;
     struct gt_trace *trace;
     struct gt_rocprof_process process;
+    GT_VEC(struct gt_rocprof_process) ended;
     struct names names;
     int64_t fields[NUMBER_END];
     struct gt_bytes texts[2]; // NAME and BETTER_NAME
@@ -203,7 +205,7 @@ static void replace_stand_ins(const struct names *names, struct gt_gpu_log *log)
     }
 }
 
-static void free_process(struct json_reader *reader) {
+static void free_names(struct json_reader *reader) {
     struct names *names = &reader->names;
     for (int noun = 0; noun < NOUN_COUNT; noun++)
         gt_map_free(&names->texts[noun]);
@@ -211,14 +213,24 @@ static void free_process(struct json_reader *reader) {
     gt_map_free(&names->stand_in_of_text);
     GT_VEC_FREE(&names->stand_ins);
     *names = (struct names){0};
-    gt_rocprof_free(&reader->process);
 }
 
-static void finish_process(struct json_reader *reader) {
+static void end_process(struct json_reader *reader) {
     replace_stand_ins(&reader->names, &reader->process.log);
-    reader->process_count +=
-        gt_rocprof_finish(&reader->process, reader->input->name, reader->input->damage);
-    free_process(reader);
+    free_names(reader);
+    reader->process.has_handles = true;
+    reader->process_count += gt_rocprof_has_events(&reader->process);
+    GT_PUSH(&reader->ended, reader->process);
+}
+
+// Only the file's end tells whether its notes must name their processes.
+static void finish_processes(struct json_reader *reader) {
+    GT_EACH (process, &reader->ended) {
+        process->is_one_of_several = reader->process_count > 1;
+        gt_rocprof_finish(process, reader->input->name, reader->input->damage);
+        gt_rocprof_free(process);
+    }
+    GT_VEC_FREE(&reader->ended);
 }
 
 static void take_value(void *context, int field, const char *text, size_t size_bytes) {
@@ -285,7 +297,7 @@ static void end_object(void *context, int object) {
         names->operation_count = 0;
         break;
     default:
-        finish_process(reader);
+        end_process(reader);
         *process = gt_rocprof_begin(reader->trace);
     }
     clear_record(reader);
@@ -297,7 +309,8 @@ int gt_rocprof_read_json(struct gt_input *input, struct gt_trace *trace, struct 
     clear_record(&reader);
     int result = gt_json_read_keys(
         input, &(struct gt_json_handler){&root, take_value, end_object, &reader}, error);
-    finish_process(&reader); // what a cut left of one
+    end_process(&reader); // what a cut left of one
+    finish_processes(&reader);
     GT_VEC_FREE(&reader.texts[0]);
     GT_VEC_FREE(&reader.texts[1]);
     if (result)

@@ -9,6 +9,10 @@ struct gt_rocprof_process gt_rocprof_begin(struct gt_trace *trace) {
     return process;
 }
 
+bool gt_rocprof_has_events(const struct gt_rocprof_process *process) {
+    return process->log.process->works.count || process->log.has_calls;
+}
+
 void gt_rocprof_free(struct gt_rocprof_process *process) {
     gt_log_free(&process->log);
     GT_VEC_FREE(&process->hsa_calls);
@@ -21,6 +25,7 @@ void gt_rocprof_add_agent(struct gt_rocprof_process *process, const int64_t *fie
             (struct gt_device){.name = name,
                                .unit_count = gt_small_count(fields[GT_ROCPROF_UNIT_COUNT]),
                                .warp_size = gt_small_count(fields[GT_ROCPROF_WAVE_SIZE])});
+    gt_number_device(GT_LAST(&process->agents), fields[GT_ROCPROF_AGENT_NUMBER]);
     *gt_map_at(&process->agent_of_id, (uint64_t)fields[GT_ROCPROF_AGENT]) = process->agents.count;
 }
 
@@ -107,21 +112,29 @@ void gt_rocprof_add_marker(struct gt_rocprof_process *process, const int64_t *fi
                          span_of(fields));
 }
 
-bool gt_rocprof_finish(struct gt_rocprof_process *process, const char *name, bool is_cut_short) {
+static void describe_devices(struct gt_rocprof_process *process) {
     struct gt_gpu_log *log = &process->log;
-    if (!log->process->works.count && !log->has_calls) {
+    for (size_t i = 0; i < log->device_ids.count; i++) {
+        int64_t id = log->device_ids.items[i];
+        uint64_t place = gt_map_get(&process->agent_of_id, (uint64_t)id);
+        struct gt_device *device = &log->process->devices.items[i];
+        *device = place ? process->agents.items[place - 1]
+                        : (struct gt_device){.name = gt_trace_text(log->trace, "an AMD GPU")};
+        if (!process->has_handles)
+            gt_number_device(device, id < 0 ? ~id : id);
+    }
+}
+
+bool gt_rocprof_finish(struct gt_rocprof_process *process, const char *file_name,
+                       bool is_cut_short) {
+    struct gt_gpu_log *log = &process->log;
+    if (!gt_rocprof_has_events(process)) {
         gt_trace_remove_process(log->trace, log->process);
         return false;
     }
-    // An agent's own number may be a handle, which says nothing to a reader.
-    for (size_t i = 0; i < log->device_ids.count; i++) {
-        uint64_t place = gt_map_get(&process->agent_of_id, (uint64_t)log->device_ids.items[i]);
-        if (place)
-            log->process->devices.items[i] = process->agents.items[place - 1];
-        else
-            log->process->devices.items[i].name = gt_trace_text(log->trace, "an AMD GPU");
-    }
-    log->process->rank = gt_rank_in_name(name);
+    describe_devices(process);
+    log->process->rank = gt_rank_in_name(file_name);
+    char *name = gt_log_name(log, file_name, process->is_one_of_several);
     gt_hsa_pass_work_up(&process->hsa_calls, log);
     // With only the compiler's API traced, there are calls and no launches.
     log->has_calls &= !log->process->works.count || log->process->calls.count;
@@ -129,13 +142,16 @@ bool gt_rocprof_finish(struct gt_rocprof_process *process, const char *name, boo
                   "give its kernel trace too, or profile again with --kernel-trace");
     // Copies are traced apart from kernels, so alone they do not show that there were none.
     bool has_only_copies = !log->has_calls && !log->process->kernels.count;
-    if (has_only_copies)
+    if (has_only_copies) {
         log->process->totals[GT_DISPATCHES] = GT_UNKNOWN;
+        log->process->lacks_kernels = true;
+    }
     if (!log->has_calls && !is_cut_short)
         gt_trace_note(
             log->trace, GT_NOTE_INFO,
             "%s comes with no %s; profile with --runtime-trace, and give all of its files", name,
             has_only_copies ? "kernels or HIP calls, so the GPU may have worked where it seems idle"
                             : "HIP calls, so commits and waits are unknown");
+    free(name);
     return true;
 }

@@ -12,6 +12,7 @@ enum gt_rocprof_field {
     GT_ROCPROF_THREAD,
     GT_ROCPROF_AGENT, // that of a copy is its destination
     GT_ROCPROF_SOURCE_AGENT,
+    GT_ROCPROF_AGENT_NUMBER, // in the JSON, whose ids are handles
     GT_ROCPROF_QUEUE,
     GT_ROCPROF_STREAM,
     GT_ROCPROF_BYTES,
@@ -36,12 +37,15 @@ enum gt_rocprof_direction {
 
 struct gt_rocprof_process {
     struct gt_gpu_log log;
+    bool has_handles;       // for its agents' ids, where the tables have their numbers
+    bool is_one_of_several; // in its file
     struct gt_hsa_calls hsa_calls;
     GT_VEC(struct gt_device) agents;
     struct gt_map agent_of_id; // to an index plus one
 };
 
 struct gt_rocprof_process gt_rocprof_begin(struct gt_trace *trace);
+bool gt_rocprof_has_events(const struct gt_rocprof_process *process);
 void gt_rocprof_free(struct gt_rocprof_process *process);
 
 void gt_rocprof_add_agent(struct gt_rocprof_process *process, const int64_t *fields, gt_str name);

@@ -55,13 +55,14 @@ static char *name_of_track(const struct gt_view *view, const struct gt_track *tr
         return gt_strdup("steps");
     if (!gt_track_is_on_gpu(track))
         return gt_thread_title(view, track->owner);
-    const char *device = gt_queue_device(view, track->owner);
+    char *device = gt_queue_device_title(view, track->owner);
     char *queue = gt_queue_title(view, track->owner);
     char *name = gt_format("%s: %s%s", *device ? device : "GPU", queue,
                            track->kind == GT_TRACK_LABELS    ? " labels"
                            : track->kind == GT_TRACK_BATCHES ? " batches"
                                                              : "");
     free(queue);
+    free(device);
     return name;
 }
 

@@ -94,6 +94,8 @@ static void put_spaces(const struct writer *writer) {
         gt_str name = gpu->device == GT_NONE ? 0 : process->devices.items[gpu->device].name;
         gt_json_begin_object(json, NULL);
         gt_json_int(json, "device", gpu->device == GT_NONE ? GT_UNKNOWN : gpu->device);
+        gt_json_int(json, "number",
+                    gpu->device == GT_NONE ? GT_UNKNOWN : gt_device_number(process, gpu->device));
         gt_json_string(json, "name", name ? gt_text_of(writer->trace, name) : NULL);
         put_space_members(writer, gpu);
         gt_json_end_object(json);

@@ -255,6 +255,7 @@ static void put_run(struct gt_json *json, const struct gt_report *report,
     GT_EACH (gpu, &run->gpus) {
         gt_json_begin_object(json, NULL);
         gt_json_int(json, "device", gpu->device);
+        gt_json_int(json, "number", gt_device_number(result->process, gpu->device));
         put_text(json, "name", report->trace, result->process->devices.items[gpu->device].name);
         gt_json_int(json, "dispatches", gpu->dispatches);
         gt_json_int(json, "busy_ns", gpu->busy_ns);
@@ -474,6 +475,8 @@ static void put_process(struct gt_json *json, const struct gt_report *report,
     gt_json_begin_array(json, "devices");
     GT_EACH (device, &process->devices) {
         gt_json_begin_object(json, NULL);
+        gt_json_int(json, "number",
+                    gt_device_number(process, (uint32_t)(device - process->devices.items)));
         put_text(json, "name", report->trace, device->name);
         gt_json_string(json, "api", device->api ? gt_api_name(device->api) : NULL);
         gt_json_ceilings(json, &device->ceilings);

@@ -160,7 +160,7 @@ static void put_track(struct gt_json *json, const struct gt_view *view,
     put_owned_text(json, "title",
                    is_on_gpu ? gt_queue_title(view, track->owner)
                              : gt_thread_title(view, track->owner));
-    gt_json_string(json, "device", is_on_gpu ? gt_queue_device(view, track->owner) : NULL);
+    put_owned_text(json, "device", is_on_gpu ? gt_queue_device_title(view, track->owner) : NULL);
     gt_json_begin_array(json, "rows");
     for (const struct gt_drawn_row *row = first; row != end; row++) {
         gt_json_int(json, NULL, row->top_tile);

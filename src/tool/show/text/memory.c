@@ -237,7 +237,7 @@ void gt_print_memory(FILE *out, const struct gt_report *report, size_t top) {
         bool is_brief = gpu != memory->gpus.items && top == GT_DEFAULT_TOP;
         print_space(out, report, result,
                     memory->gpus.count > 1 && gpu->device != GT_NONE
-                        ? gt_format("GPU %" PRIu32, gpu->device)
+                        ? gt_format("GPU %" PRIu32, gt_device_number(result->process, gpu->device))
                         : gt_strdup("GPU memory"),
                     gpu, is_brief ? BRIEF_ROWS : top);
     }

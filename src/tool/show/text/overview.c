@@ -168,7 +168,8 @@ static void print_gpus(FILE *out, const struct gt_report *report) {
         return;
     if (run->gpus.count > 1) {
         GT_EACH (gpu, &run->gpus)
-            gt_append(&line, "%s%u is busy %s (%s)", line ? "; " : "", gpu->device,
+            gt_append(&line, "%s%u is busy %s (%s)", line ? "; " : "",
+                      gt_device_number(report->main->process, gpu->device),
                       gt_show_share(gpu->busy_share).text, gt_show_duration(gpu->busy_ns).text);
         gt_print_fact(out, "GPUs", line);
     }
@@ -246,7 +247,8 @@ void gt_print_overview(FILE *out, const struct gt_report *report, size_t top) {
     print_title(out, report);
     gt_print_run(out, report, top);
     print_counters(out, report);
-    fputc('\n', out);
+    if (report->is_empty || report->main->summary.count)
+        fputc('\n', out);
     if (report->is_empty) {
         gt_print(out, GT_RED, "  NO GPU WORK WAS CAPTURED");
         fputc('\n', out);

@@ -1,6 +1,7 @@
 #include "tool/show/timeline/timeline.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 // Native traces from one machine share its monotonic clock, which is exact where the calendar
 // may have been adjusted between their starts. Offsets this far apart mean a restart, though.
@@ -137,4 +138,23 @@ const char *gt_queue_device(const struct gt_view *view, uint32_t queue) {
     return device < process->devices.count
                ? gt_text_of(view->trace, process->devices.items[device].name)
                : "";
+}
+
+static bool has_numbered_gpus(const struct gt_trace *trace) {
+    GT_EACH (process, &trace->processes)
+        GT_EACH (device, &(*process)->devices)
+            if (device->number)
+                return true;
+    return false;
+}
+
+char *gt_queue_device_title(const struct gt_view *view, uint32_t queue) {
+    const char *name = gt_queue_device(view, queue);
+    if (queue >= view->process->queues.count || !has_numbered_gpus(view->trace))
+        return gt_strdup(name);
+    char *title = gt_format(
+        "GPU %" PRIu32, gt_device_number(view->process, view->process->queues.items[queue].device));
+    if (*name && strcmp(name, title) != 0)
+        gt_append(&title, " (%s)", name);
+    return title;
 }

@@ -177,7 +177,7 @@ export function memoryCard(run) {
   const { memory, source } = run.report;
   const all = memorySeriesOf(run);
   if (!isKnown(memory?.peak_bytes) || !all.length) return null;
-  const ownerOf = ({ device }) => (memory.gpus.length > 1 ? `GPU ${device}` : "GPU");
+  const ownerOf = ({ number }) => (memory.gpus.length > 1 ? `GPU ${number}` : "GPU");
   const table = (owner, space) => {
     const series = all.find(({ name }) => name.toLowerCase() === `${owner} memory`.toLowerCase());
     return series && peakTable(`${owner} memory`, space, series.colour);

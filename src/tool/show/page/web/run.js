@@ -57,8 +57,8 @@ function runFacts({ run }) {
       el("b", null, showDuration(median_ns)),
       count > 1 && ` · p99 ${showDuration(p99_ns)}`,
     ];
-  const gpuFact = ({ device, name, busy_ns, busy_share, dispatches }) => [
-    [...new Set([`GPU ${device}`, name])].filter(Boolean).join(" · "),
+  const gpuFact = ({ number, name, busy_ns, busy_share, dispatches }) => [
+    [...new Set([`GPU ${number}`, name])].filter(Boolean).join(" · "),
     [
       isKnown(busy_share) && [el("b", null, showShare(busy_share)), " busy in the steps · "],
       isKnown(busy_ns) && `${showDuration(busy_ns)} and `,

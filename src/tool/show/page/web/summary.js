@@ -158,7 +158,8 @@ export function reportVerdict(run, scope) {
     el("div.headline", null, showDuration(paceNs)),
     el("div.muted", null, caption),
   ];
-  const isEmpty = !report.steps.count;
+  const { dispatches, commits } = report.counters;
+  const isEmpty = !report.steps.count && (isKnown(dispatches) || isKnown(commits));
   const headline = el(
     `h2.headline.toned.${isEmpty ? "bad" : ""}`,
     null,
