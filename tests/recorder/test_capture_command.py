@@ -5,13 +5,14 @@ import os
 import re
 import shlex
 import signal
+import socket
 import struct
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from harness import GPUTALLY, IS_MACOS, gputally, program, report, tool
+from harness import GPUTALLY, IS_MACOS, gputally, program, report, tool, vulkan_demo
 from recorder.raw import files
 
 SERVER = "repeat 1000000 [ {} launch a launch b sync launch c sync sleep_us 1000 ]"
@@ -21,7 +22,11 @@ LAUNCHERS = {
     "stat": (GPUTALLY, "stat", "--"),
     "attached": (),
 }
-FULL = (GPUTALLY, "record", "--on-demand", "--max-size", "128K", "-o", "whole.gtally", "--")
+OTHER_LAUNCHERS = {
+    "full": (GPUTALLY, "record", "--on-demand", "--max-size", "128K", "-o", "whole.gtally", "--"),
+    "small_ring": (GPUTALLY, "record", "--on-demand", "--keep", "1M", "-o", "whole.gtally", "--"),
+    "own_trace": ("env", "GPUTALLY_CAPTURE=1", "GPUTALLY_OUTPUT=own.gtally"),
+}
 
 
 @contextlib.contextmanager
@@ -42,7 +47,7 @@ def serving(script, launcher="attached"):
     Path("server").mkdir(exist_ok=True)
     words = shlex.split(f"attach pid {script}")
     with started(
-        *LAUNCHERS.get(launcher, FULL), program("scripted"), *words, cwd="server"
+        *(LAUNCHERS | OTHER_LAUNCHERS)[launcher], program("scripted"), *words, cwd="server"
     ) as server:
         server.program_pid = int(server.stdout.readline())
         yield server
@@ -56,7 +61,8 @@ def control_files(pid):
 
 def await_request(server, pid="*"):
     """Returns once a request has reached the program."""
-    (control,) = [*Path("server").glob(f"*/{pid}-*.gtraw")] or control_files(server.pid)
+    own = [*Path("server").glob("own.gtally"), *Path("server").glob(f"*/{pid}-*.gtraw")]
+    (control,) = own or control_files(server.pid)
     for _ in range(6000):
         if struct.unpack_from("<I", control.read_bytes(), 4096 + 8) == (1,):
             return
@@ -156,6 +162,102 @@ def test_what_has_come_is_kept(ending):
         assert asker.wait(60) == 3
         assert re.search(f"{ending}.* after 4 of 100 steps", asker.stderr.read())
     assert timed("t") == 4
+
+
+EARLIER = "allocate 1 4096 repeat 30000 [ launch early sync ] say ready read"
+
+
+@contextlib.contextmanager
+def stopped(asker):
+    asker.send_signal(signal.SIGSTOP)
+    os.waitpid(asker.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        asker.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    ("launcher", "words", "signal_number"),
+    [
+        ("on_demand", ["--seconds", 600], signal.SIGTERM),
+        ("on_demand", ["--when-slow", 1000], signal.SIGKILL),
+        *[
+            (launcher, ["--steps", 100], signal.SIGKILL)
+            for launcher in (*LAUNCHERS, "small_ring", "own_trace")
+        ],
+    ],
+)
+def test_what_had_come_outlasts_a_killed_program_and_its_launcher(
+    launcher, words, signal_number, monkeypatch
+):
+    monkeypatch.setenv("TMPDIR", str(Path("server").resolve()))  # for the folder of `stat`
+    with (
+        serving(f"{EARLIER} repeat 4 [ step launch a sync ] say idle read", launcher) as server,
+        asking(server, *words, after="ready") as asker,
+    ):
+        assert server.stdout.readline() == "idle\n"
+        with stopped(asker):
+            os.kill(server.program_pid, signal_number)
+            server.communicate()
+        assert asker.wait(60) == 3
+        assert re.search(r"the program ended .* 4 (of 100 )?steps", asker.stderr.read())
+    summary = report("t", status=3)
+    assert {kernel["name"]: kernel["count"] for kernel in summary["kernels"]} == {"a": 4}
+    assert summary["memory"]["peak_bytes"] == 4096 and not summary["complete"]
+    assert files() == ["server", "t"]
+
+
+def test_a_segment_that_came_and_went_unseen_is_said_to_be_missing():
+    steps = "repeat 4 [ step launch a sync ] say idle read step repeat 30000 [ launch b ]"
+    with (
+        serving(f"read {steps}", "small_ring") as server,
+        asking(server, "--when-slow", 1000) as asker,
+    ):
+        assert server.stdout.readline() == "idle\n"
+        with stopped(asker):
+            server.communicate("\n")
+        asker.wait(60)
+        if "dropped the capture" in asker.stderr.read():
+            pytest.skip("the program took longer than the command's lease")
+    summary = report("t", status=3)
+    assert {kernel["name"]: kernel["count"] for kernel in summary["kernels"]}["a"] == 4
+    assert "some of its records are missing" in " ".join(summary["warnings"])
+
+
+@pytest.mark.parametrize("has_roofline", [True, False])
+def test_it_gets_the_kept_ceilings_under_roofline_and_measures_none(has_roofline, monkeypatch):
+    def ceilings(*words):
+        done = gputally("capture", server.pid, "-o", "t", *words)
+        (device,) = report("t", env={"XDG_CACHE_HOME": "/nonexistent"})["processes"][0]["devices"]
+        return device, done.stderr
+
+    flags = ["--on-demand", *["--roofline"] * has_roofline, "-o", "whole.gtally"]
+    demo = [vulkan_demo(), "--tokens", "0"]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
+    with started(GPUTALLY, "record", *flags, "--", *demo) as server:
+        while server.poll() is None and not any(Path().glob("*/*.gtraw")):
+            time.sleep(0.01)
+        device, messages = ceilings("--steps", 2)
+        kept = Path("cache/gputally/ceilings")
+        assert not device["ceilings"] and not kept.exists()
+        assert ("were not measured" in messages) == has_roofline
+        name = f"{socket.gethostname()[:64]}-Vulkan-{device['name'][:120]}"
+        kept.mkdir(parents=True)
+        (kept / re.sub(r"[^A-Za-z0-9.-]", "_", name)).write_text(
+            f"{int(time.time())} {7 * 10**9} {10**12} 0\n"
+        )
+        for words in (["--steps", 2], ["--last", "1h"]):
+            found = ceilings(*words)[0]["ceilings"]
+            assert (found and (found["gb_per_s"], found["borrowed"])) == (
+                (7, False) if has_roofline else None
+            )
+
+
+def test_the_program_is_not_said_to_have_made_the_marks_of_a_capture():
+    with serving(f"repeat 1000000 [ {LAYERS} sleep_us 1000 ]") as server:
+        gputally("capture", server.pid, "--steps", 1, "-o", "t")
+    assert "marked by the program or the capture" in gputally("report", "t").stdout
 
 
 def test_a_killed_command_leaves_the_program_untimed():

@@ -2,6 +2,8 @@
 
 #include "shared/base/clock.h"
 
+#include <unistd.h>
+
 // With no dispatch for this long, the program's last step is taken to be over.
 #define IDLE_NS UINT64_C(500000000)
 #define SETTLED_NS UINT64_C(1000000000)
@@ -24,14 +26,22 @@ static bool is_idle(const struct gt_follower *follower) {
     return follower->looked_ns - follower->active_ns > IDLE_NS;
 }
 
-static const char *live_source(const struct gt_follower *follower) {
-    return follower->program->recording ? follower->program->recording : follower->part_path;
+static const char *live_source(struct gt_follower *follower) {
+    return follower->program->recording ? gt_hold_path(&follower->hold, follower->window.since_ns)
+                                        : follower->part_path;
 }
 
-const char *gt_follower_source(const struct gt_follower *follower) {
+// A program with a recording copies the capture out of it at the stop, which a killed or stuck one
+// never reaches.
+static bool is_handed_over(const struct gt_follower *follower) {
     enum gt_request_kind kind = follower->request->kind;
-    return kind == GT_REQUEST_SLOW || kind == GT_REQUEST_LAST ? live_source(follower)
-                                                              : follower->part_path;
+    return kind != GT_REQUEST_SLOW && kind != GT_REQUEST_LAST &&
+           (!follower->program->recording || !control_of(follower)->start_ns ||
+            access(follower->part_path, F_OK) == 0);
+}
+
+const char *gt_follower_source(struct gt_follower *follower) {
+    return is_handed_over(follower) ? follower->part_path : live_source(follower);
 }
 
 // `round_count` is from before the part was read, since the program runs on meanwhile.
@@ -162,15 +172,14 @@ static void mark_steps(struct gt_window *window, const struct gt_capture_part *p
 
 void gt_follower_cut(struct gt_follower *follower, struct gt_capture_part *part) {
     struct gt_window *window = &follower->window;
-    const char *source = gt_follower_source(follower);
-    if (follower->request->kind == GT_REQUEST_SLOW) {
+    if (is_handed_over(follower)) {
+        window->since_ns = 0;
+    } else if (follower->request->kind != GT_REQUEST_LAST) {
         window->since_ns = GT_MAX(window->since_ns, control_of(follower)->start_ns);
         window->until_ns = control_of(follower)->stop_ns;
-    } else if (follower->request->kind != GT_REQUEST_LAST) {
-        window->since_ns = 0;
     }
     struct gt_capture_part whole;
-    gt_capture_part_read(source, *window, NULL, &whole);
+    gt_capture_part_read(gt_follower_source(follower), *window, NULL, &whole);
     struct step_range range = whole.process ? choose(follower, &whole) : (struct step_range){0};
     if (!range.first && !range.last) {
         *part = whole;
@@ -180,13 +189,13 @@ void gt_follower_cut(struct gt_follower *follower, struct gt_capture_part *part)
         window->since_ns = gt_capture_part_since_ns(&whole, range.first);
     if (range.last)
         window->until_ns = gt_capture_part_until_ns(&whole, range.last);
-    gt_capture_part_read(source, *window, NULL, part);
+    gt_capture_part_read(gt_follower_source(follower), *window, NULL, part);
     // One or two steps by themselves may read as many layers, or as none. Marks settle that.
     if (follower->request->kind == GT_REQUEST_STEPS && range.last &&
         whole.steps.source != GT_STEPS_MARKS && part->steps.numbered_count != range.last->number) {
         mark_steps(window, &whole, range);
         gt_capture_part_free(part);
-        gt_capture_part_read(source, *window, NULL, part);
+        gt_capture_part_read(gt_follower_source(follower), *window, NULL, part);
     }
     gt_capture_part_free(&whole);
 }

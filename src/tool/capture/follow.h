@@ -3,6 +3,7 @@
 // does.
 #pragma once
 
+#include "tool/capture/hold.h"
 #include "tool/capture/part.h"
 #include "tool/capture/request.h"
 #include "tool/launch/running.h"
@@ -11,6 +12,7 @@ struct gt_follower {
     const struct gt_request *request;
     const struct gt_running *program;
     char *part_path; // where the program puts the capture
+    struct gt_hold hold;
     bool is_asked, has_enough;
 
     uint64_t lost_before;           // the program's lost records, when it was asked
@@ -27,8 +29,9 @@ struct gt_follower {
 // Call often while the capture runs. It reads the capture as seldom as it can.
 void gt_follower_look(struct gt_follower *follower);
 
-// The file that holds the capture once it has ended.
-const char *gt_follower_source(const struct gt_follower *follower);
+// The file that holds the capture once it has ended. Ask before each reading, since it changes when
+// the program ends.
+const char *gt_follower_source(struct gt_follower *follower);
 
 // Narrows `window` to what was asked for, and reads that. The caller frees the part, and then
 // `window.marks`.

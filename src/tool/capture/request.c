@@ -1,11 +1,13 @@
 #include "tool/capture/request.h"
 
 #include "shared/base/clock.h"
+#include "shared/format/settings.h"
 #include "tool/base/file.h"
 #include "tool/base/processes.h"
 #include "tool/base/terminal.h"
 #include "tool/capture/claim.h"
 #include "tool/capture/follow.h"
+#include "tool/launch/ceilings.h"
 #include "tool/launch/environment.h"
 #include "tool/read/native/enrich.h"
 #include "tool/read/native/folder.h"
@@ -30,7 +32,7 @@ struct capture_client {
     char *folder;                         // where each process writes its part
     uint64_t start_ns;
     size_t main_weight; // the works of the busiest process with steps, which a report describes
-    bool has_said_waiting;
+    bool has_said_waiting, wants_ceilings;
     struct gt_error *error;
 };
 
@@ -120,6 +122,8 @@ static void ask(struct gt_follower *follower) {
     const struct gt_request *request = follower->request;
     follower->is_asked = true;
     follower->lost_before = follower->program->header->losses[GT_LOSS_RECORDS];
+    follower->window.since_ns = gt_now_ns();
+    gt_hold_update(&follower->hold, follower->window.since_ns);
     gt_claim_ask(follower->program, follower->part_path,
                  request->kind == GT_REQUEST_STEPS ? request->step_count : 0,
                  request->kind == GT_REQUEST_SLOW ? WATCH_BYTES : 0);
@@ -133,6 +137,8 @@ static struct progress advance(struct capture_client *client) {
     struct progress progress = {0};
     GT_EACH (follower, &client->followers) {
         const struct gt_control *control = control_of(follower);
+        if (follower->is_asked)
+            gt_hold_update(&follower->hold, follower->window.since_ns);
         if (is_gone(follower->program) || (follower->is_asked && was_ended_by_exit(follower)))
             continue;
         if (control->state == GT_CONTROL_IDLE)
@@ -246,7 +252,9 @@ static void note_losses(struct capture_client *client, const struct gt_follower 
 
 static void pack(struct capture_client *client, FILE *out) {
     char *command = gt_format("%.255s", client->list.programs.items->header->program);
-    struct gt_sink *packer = gt_packer_new(out, NULL), *enricher = gt_enricher_new(NULL, packer);
+    struct gt_sink *packer = gt_packer_new(out, NULL);
+    struct gt_sink *adder = gt_ceilings_sink_new(packer, true, false); // in use: it never measures
+    struct gt_sink *enricher = gt_enricher_new(NULL, client->wants_ceilings ? adder : packer);
     packer->run(packer, &(struct gt_run_info){.command = command, .status = GT_UNKNOWN});
     GT_EACH (follower, &client->followers) {
         if (!follower->is_asked)
@@ -264,6 +272,7 @@ static void pack(struct capture_client *client, FILE *out) {
         free(follower->window.marks);
     }
     gt_enricher_free(enricher);
+    gt_ceilings_sink_free(adder);
     gt_packer_finish(packer);
     free(command);
 }
@@ -327,6 +336,22 @@ static int take_past(struct capture_client *client, FILE *out) {
     return client->result->process_count ? 0 : explain_empty(client, 0);
 }
 
+// Its ancestors are asked too, since a worker that sets its title overwrites its environment.
+static bool runs_with_roofline(pid_t pid) {
+    enum { ANCESTOR_MAX_COUNT = 16 };
+    static const char entry[] = GT_ENV_ROOFLINE "=1";
+    bool is_found = false;
+    struct gt_pid_status status;
+    for (int i = 0; i < ANCESTOR_MAX_COUNT && !is_found && gt_pid_status(pid, &status); i++) {
+        size_t size_bytes;
+        char *environment = gt_pid_environment(pid, &size_bytes);
+        is_found = size_bytes && memmem(environment, size_bytes, entry, sizeof entry);
+        free(environment);
+        pid = status.parent;
+    }
+    return is_found;
+}
+
 static int take(struct capture_client *client, FILE *out) {
     bool is_past = client->request->kind == GT_REQUEST_LAST;
     GT_EACH (program, &client->list.programs)
@@ -336,9 +361,15 @@ static int take(struct capture_client *client, FILE *out) {
                                      .part_path = gt_format("%s/%d" GT_RECORDING_SUFFIX,
                                                             client->folder, (int)program->pid),
                                      .window.is_capture = !is_past});
+    GT_EACH (follower, &client->followers) {
+        gt_hold_open(&follower->hold, follower->program, client->folder);
+        client->wants_ceilings |= runs_with_roofline(follower->program->pid);
+    }
     int result = is_past ? take_past(client, out) : take_future(client, out);
-    GT_EACH (follower, &client->followers)
+    GT_EACH (follower, &client->followers) {
+        gt_hold_close(&follower->hold);
         free(follower->part_path);
+    }
     GT_VEC_FREE(&client->followers);
     return result;
 }

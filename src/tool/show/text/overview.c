@@ -116,8 +116,10 @@ static void print_steps(FILE *out, const struct gt_report *report) {
         gt_append(&line, " of %s", report->focus ? report->focus : main->steps.loop_name);
     if (steady_count < count)
         gt_append(&line, " (%s steady)", gt_show_count((int64_t)steady_count).text);
+    // `capture` marks steps that are too few to be found again, and its marks are like any others.
+    bool is_capture = main->process->is_excerpt && !main->process->is_recent;
     if (main->steps.source == GT_STEPS_MARKS)
-        gt_append(&line, ", marked by the program");
+        gt_append(&line, ", marked by the program%s", is_capture ? " or the capture" : "");
     else if (main->steps.source == GT_STEPS_ROUNDS && !main->process->earlier)
         append_rounds(&line, main);
     else if (main->steps.source == GT_STEPS_WORK)
