@@ -44,7 +44,7 @@ static char *word_idle_code(const struct gt_trace *trace, const struct gt_offer 
 }
 
 static char *word_evidence(const struct gt_trace *trace, const struct gt_offer *offer,
-                           const char *unit) {
+                           enum gt_bound bound, const char *unit) {
     struct gt_shown times = show_times(offer->count),
                     count = gt_show_count(gt_whole_ns(offer->count));
     struct gt_shown all = gt_show_duration(gt_whole_ns(offer->time_ns));
@@ -89,6 +89,10 @@ static char *word_evidence(const struct gt_trace *trace, const struct gt_offer *
         return gt_format("It comes %s %s, and its kernels average %s.", times.text, unit,
                          each.text);
     default:
+        // Where several kernels are listed, repeating each one's saving can overfill the screen.
+        if (bound == GT_BOUND_GPU &&
+            strcmp(all.text, gt_show_duration(gt_whole_ns(offer->saving_ns)).text) == 0)
+            return gt_format("It runs %s %s.", times.text, unit);
         return gt_format("It runs %s %s, for %s in all.", times.text, unit, all.text);
     }
 }
@@ -181,29 +185,73 @@ static bool is_work(const struct gt_offer *offer) {
            offer->form == GT_OFFER_SPLIT;
 }
 
+static bool is_on_gpu(const struct gt_offer *offer) {
+    return is_work(offer) || offer->form == GT_OFFER_FUSE;
+}
+
 // Where the GPU is the limit and its kernels have no times, finding those comes before all else.
 static double likely_share(const struct gt_offer *offer, enum gt_bound bound) {
     bool is_next_step = offer->form == GT_OFFER_SPLIT && bound == GT_BOUND_GPU;
     return is_work(offer) && !is_next_step ? LIKELY_KERNEL_GAIN : 1;
 }
 
-// The first is the one likely to gain most. The others follow by their savings.
-static struct gt_offer *next_offer(const struct gt_adviser *adviser, enum gt_bound bound,
-                                   double least_ns, double most_ns) {
+struct choice {
+    struct gt_offer *items[GT_SUGGESTION_LIMIT];
+    size_t count;
+};
+
+static bool is_chosen(const struct choice *choice, const struct gt_offer *offer) {
+    GT_EACH (each, choice)
+        if (*each == offer)
+            return true;
+    return false;
+}
+
+// The first is the one likely to gain most. The others follow by their savings, and save no more
+// than it unless the GPU is the limit.
+static struct gt_offer *next_offer(const struct gt_adviser *adviser, const struct choice *choice,
+                                   enum gt_bound bound, double least_ns, bool wants_work) {
     struct gt_offer *best = NULL;
     double best_ns = 0;
+    double most_ns =
+        choice->count && bound != GT_BOUND_GPU ? choice->items[0]->saving_ns : INFINITY;
     bool skips_work = false; // with the hottest kernel passed over, a lesser one would mislead
     GT_EACH (each, &adviser->offers)
         skips_work |= each->title && is_work(each) && each->saving_ns > most_ns;
     GT_EACH (each, &adviser->offers) {
-        double gain_ns = each->saving_ns * (isinf(most_ns) ? likely_share(each, bound) : 1);
-        if (each->title && !(is_work(each) && skips_work) && each->saving_ns >= least_ns &&
+        double gain_ns = each->saving_ns * (choice->count ? 1 : likely_share(each, bound));
+        if (each->title && !is_chosen(choice, each) &&
+            (is_work(each) ? !skips_work : !wants_work) && each->saving_ns >= least_ns &&
             each->saving_ns <= most_ns && gain_ns > best_ns && !is_needless(adviser, each)) {
             best = each;
             best_ns = gain_ns;
         }
     }
     return best;
+}
+
+// Where the GPU is the limit its work always has a place, ahead of any change to the host that
+// saves less.
+static struct choice choose_offers(const struct gt_adviser *adviser, enum gt_bound bound,
+                                   double least_ns) {
+    struct choice choice = {0};
+    bool lacks_work = bound == GT_BOUND_GPU;
+    while (choice.count < GT_SUGGESTION_LIMIT) {
+        bool wants_work = lacks_work && choice.count + 1 == GT_SUGGESTION_LIMIT;
+        struct gt_offer *best = next_offer(adviser, &choice, bound, least_ns, wants_work);
+        if (!best && wants_work)
+            best = next_offer(adviser, &choice, bound, least_ns, false);
+        if (!best)
+            break;
+        lacks_work &= !is_work(best);
+        size_t at = choice.count++;
+        for (; at && !is_on_gpu(choice.items[at - 1]) &&
+               choice.items[at - 1]->saving_ns < best->saving_ns;
+             at--)
+            choice.items[at] = choice.items[at - 1];
+        choice.items[at] = best;
+    }
+    return choice;
 }
 
 // Moves the best offers into the verdict, and drops the others.
@@ -213,13 +261,14 @@ static void choose(struct gt_adviser *adviser, struct gt_verdict *verdict, const
         GT_SUGGEST_HOST,   GT_SUGGEST_HOST, GT_SUGGEST_HOST,       GT_SUGGEST_FUSE,
         GT_SUGGEST_KERNEL, GT_SUGGEST_COPY, GT_SUGGEST_ALLOCATION, GT_SUGGEST_LOADING,
         GT_SUGGEST_KERNEL};
-    double least_ns = fmax(LEAST_SHARE * (double)verdict->wall_ns, 1), most_ns = INFINITY;
+    double least_ns = fmax(LEAST_SHARE * (double)verdict->wall_ns, 1);
     verdict->at_roof = word_roofs(adviser, HOT_SHARE * (double)verdict->wall_ns, unit);
     GT_EACH (each, &adviser->offers)
         each->saving_ns = is_at_roof(each) ? 0 : each->saving_ns;
-    for (struct gt_offer *best; verdict->suggestion_count < GT_SUGGESTION_LIMIT &&
-                                (best = next_offer(adviser, verdict->bound, least_ns, most_ns));) {
-        char *evidence = word_evidence(adviser->report->trace, best, unit);
+    struct choice choice = choose_offers(adviser, verdict->bound, least_ns);
+    for (size_t i = 0; i < choice.count; i++) {
+        struct gt_offer *best = choice.items[i];
+        char *evidence = word_evidence(adviser->report->trace, best, verdict->bound, unit);
         append_roof(&evidence, best->roofline);
         append_line(&evidence, adviser->report, best);
         verdict->suggestions[verdict->suggestion_count++] = (struct gt_suggestion){
@@ -230,7 +279,6 @@ static void choose(struct gt_adviser *adviser, struct gt_verdict *verdict, const
             .stack = best->stack,
             .saving_ns = GT_MIN(gt_whole_ns(best->saving_ns), verdict->wall_ns)};
         best->title = NULL;
-        most_ns = best->saving_ns;
     }
     GT_EACH (each, &adviser->offers)
         free(each->title);
