@@ -5,6 +5,7 @@ import json
 import pytest
 from harness import gputally, program, record, refusal, report, shared
 from profiles import DEVICE, Profile, decode
+from roofline.made import Kernel, made
 
 
 def diff(*words, **options):
@@ -183,6 +184,25 @@ def test_a_devices_noise_is_measured_and_its_name_says_nothing():
         assert diff(run("a", 700, 300, device), run("b", 850, 300, device))["outcome"] == "same"
     [warning] = diff(run("a", 700, 300, "H100"), run("b", 2000, 300, "H100"))["warnings"]
     assert "other load on the device" in warning
+
+
+@pytest.mark.parametrize(
+    ("last", "is_doubted"),
+    [
+        (Kernel("d", 10, bound=1 << 20), True),
+        (Kernel("e", 10, bound=1 << 20), False),
+        (Kernel("c", 10, bound=1 << 20), False),
+        (Kernel("d", 10, bound=2 << 20), False),
+    ],
+)
+def test_other_load_is_blamed_only_where_kernels_and_bytes_are_the_same(last, is_doubted):
+    def run(name, duration_us, last):
+        hot = [Kernel(each, duration_us, bound=1 << 20) for each in "abc"]
+        return made(*hot, last, name=name, steps=20)
+
+    result = diff(run("a", 1000, Kernel("d", 10, bound=1 << 20)), run("b", 2000, last))
+    assert result["outcome"] == "slower"
+    assert any("other load" in warning for warning in result["warnings"]) == is_doubted
 
 
 def test_stalls_that_leave_the_median_alone_get_a_warning():

@@ -58,6 +58,26 @@ static bool has_all_kernels_moved(const struct gt_diff *diff) {
     return count > 2 && moved >= 0.9 * all_ns;
 }
 
+// Equal counters can hide a kernel that was replaced, or that has more to do.
+static bool has_other_work(const struct gt_comparison *comparison, const struct gt_diff *diff) {
+    GT_EACH (kind, &diff->kinds) {
+        if (kind->exclusion)
+            continue;
+        // Bytes by one kind of evidence say nothing of those by another.
+        bool has_like_bytes = kind->sides[GT_A].kind->summary.floor.basis ==
+                              kind->sides[GT_B].kind->summary.floor.basis;
+        if (gt_pair_of(comparison, diff, kind)->has_other_sizes ||
+            (has_like_bytes &&
+             gt_bytes_differ(gt_kind_bytes(kind, GT_A), gt_kind_bytes(kind, GT_B))))
+            return true;
+        GT_EACH (change, &kind->kernels)
+            if (fabs(change->a_count - change->b_count) >= 0.5 ||
+                (has_like_bytes && gt_bytes_differ(change->bytes[GT_A], change->bytes[GT_B])))
+                return true;
+    }
+    return false;
+}
+
 static void check_kind(const struct gt_pair *pair, const struct gt_kind_change *kind,
                        struct gt_diff *diff) {
     if (kind->exclusion)
@@ -134,7 +154,7 @@ void gt_warn_of_unfairness(const struct gt_comparison *comparison, struct gt_dif
     }
     check_tail(diff);
     if (diff->time.outcome <= GT_OUTCOME_SAME || diff->time.has_run_spread ||
-        !gt_has_all_same_counts(diff))
+        !gt_has_all_same_counts(diff) || has_other_work(comparison, diff))
         return;
     if (comparison->jitter > NOTABLE_JITTER)
         GT_PUSH(&diff->warnings,
