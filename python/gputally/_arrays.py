@@ -100,6 +100,12 @@ class _CudaTorch(_Torch, _CudaArrays):
             yield
 
 
+def as_array(result: Any) -> Any:
+    """NumPy reduces to a scalar, which has no memory to check, where the others give an array."""
+    numpy = sys.modules.get("numpy")
+    return numpy.asarray(result) if numpy and isinstance(result, numpy.generic) else result
+
+
 def arrays_like(array: Any) -> Arrays:
     libraries = {kind.__module__.partition(".")[0] for kind in type(array).__mro__}
     if "torch" in libraries and array.device.type in ("cuda", "cpu"):

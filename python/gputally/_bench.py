@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gputally._arrays import Arrays, arrays_like
+from gputally._arrays import Arrays, arrays_like, as_array
 from gputally._library import Error, own_file
 
 _NAME = "libgputally_bench.1.dylib" if sys.platform == "darwin" else "libgputally_bench.so.1"
@@ -138,14 +138,14 @@ class _Run:
         def copy_output() -> None:
             # A kernel that leaves a new array unwritten would find in it an earlier call's values.
             # So the array is poisoned and freed, for the allocator to hand to one more call.
-            other = function()
+            other, self.latest = as_array(function()), as_array(self.latest)
             is_new = _address(other) != _address(self.latest)
             if is_new:
                 for result in (other, self.latest):
                     arrays_like(result).poison(result)
                 del other, result
                 call()
-            self.arrays.assign(self.output, self.latest)
+            self.arrays.assign(self.output, as_array(self.latest))
 
         variant = _Variant(ctypes.sizeof(_Variant), name.encode(), self._guarded(call))
         if is_returned:
@@ -202,14 +202,15 @@ def bench(
 ) -> BenchResults:
     """Checks each callable against the first, and times those that agree.
 
-    Each returns one PyTorch, CuPy or NumPy array, or else writes all of `output`. CUDA work goes on
-    the library's current stream, as Triton's does. `flops` and `bytes` are what one call needs, for
-    the rates and the roofline. The tolerance is by default that of the first result's type.
+    Each returns one PyTorch, CuPy or NumPy array or a NumPy scalar, or else writes all of `output`.
+    CUDA work goes on the library's current stream, as Triton's does. `flops` and `bytes` are what
+    one call needs, for the rates and the roofline. The tolerance is by default that of the first
+    result's type.
     """
     if not variants:
         raise ValueError("give at least one variant")
     # The first calls compile and tune, which must not be timed.
-    first_results = {name: function() for name, function in variants.items()}
+    first_results = {name: as_array(function()) for name, function in variants.items()}
     is_returned = output is None
     if is_returned:
         output = _output_for(first_results)

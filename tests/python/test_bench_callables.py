@@ -31,6 +31,21 @@ def test_results_are_checked_against_the_first_and_diff_reads_them():
     assert [row["change"] for row in compared["variants"]] == ["same", "same", "wrong", "wrong"]
 
 
+def test_numpys_scalars_are_results():
+    x = X.ravel()
+    variants = {
+        "dot": lambda: x @ x,
+        "sum": lambda: (x * x).sum(),
+        "array": lambda: np.array(x @ x),
+        "off": x.sum,
+    }
+    results = gputally.bench(variants, iterations=2)
+    assert [results[name]["status"] for name in variants] == ["ok", "ok", "ok", "wrong"]
+    assert gputally.bench({"index": x.argmax}, iterations=1)["index"]["status"] == "ok"
+    with pytest.raises(TypeError):  # nothing can write to one
+        gputally.bench(variants, output=x.sum())
+
+
 def test_a_given_output_is_poisoned_for_each_variant():
     y = np.empty_like(X)
     variants = {"whole": lambda: np.add(X, X, out=y), "idle": lambda: None}
