@@ -101,7 +101,9 @@ def test_a_size_that_is_too_big_keeps_those_before_it():
         ("-DVALUE=1,1", "has '1' twice"),
         ("-DVALUE=1 --constant COLUMNS=1,2", "uses no constant COLUMNS"),
         ("--block 8,", "is not a block's sizes"),
-        ("--grid N/2", "'N/2' is not a launch size"),
+        ("-DVALUE=1 --grid N/2", "'N/2' is not a launch size: N has no value; give it one"),
+        ("-DVALUE=1 --grid 64/ROWSTEP", "ROWSTEP has no value"),
+        ("-DVALUE=1 --block 2xWIDEx2", " WIDE has no value"),
         ("--grid 4/0", "'4/0' is not a launch size"),
         ("--grid " + "(" * 99, "is not a launch size"),
         ("--sizes N=1,many", "'many' is not a number"),
@@ -135,3 +137,73 @@ def test_numpys_default_types_are_pointed_out():
 
     assert "y.npy holds f64" in warnings("inout:@y.npy")
     assert "y.npy" not in warnings("inout:f32:@y.npy") + warnings("inout:f64:@y.npy")
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [
+        "--grid 64/(BX*ROWS) --block 8",
+        "--grid 64/(BX*ROWS) --block 8 --constant 1=2,8",
+        "--grid 64/(BX*ROWS) --block 2*ROWS",
+        "--grid 64/(BX*ROWS) --constant 0=2",
+    ],
+)
+def test_a_launch_size_may_name_what_only_the_shader_knows(launch):
+    Path("fill.comp").write_text(FILL.replace("ROWS = 1", "ROWS = 4"))
+    rows = kernel(f"fill.comp --arg out:f32:64 -DVALUE=1 {launch} {QUICK}")
+    assert all(row["status"] == "ok" for row in rows.values())
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("--grid 64/ROWS --block 8", "ROWS has no value; give it one with --sizes, -D"),
+        ("--grid 64/BX", "BX has no value; give --block"),
+        ("--grid 1 --block 8 --variant 'k shared=4*TILE'", "TILE has no value"),
+    ],
+)
+def test_a_word_with_no_value_is_named_before_cuda_is_needed(words, complaint):
+    assert complaint in refusal("kernel", "k.cu", "--arg=out:f32:64", *shlex.split(words))
+
+
+@pytest.mark.parametrize(("element", "name"), [("float", "f32"), ("int", "i32")])
+def test_only_a_variant_that_failed_by_its_error_shows_one(element, name):
+    Path("fill.comp").write_text(FILL.replace("float", element))
+    line = f"{LINE} -DVALUE=1".replace("f32", name)
+    variants = ("right", "half grid=2", "half-off grid=2 -DVALUE=3", "past grid=5", "off -DVALUE=3")
+    rows = kernel(line, *variants, status=1)
+    assert [row["max_error"] for row in rows.values()] == [0, None, None, None, 1]
+    words = (f"--variant={variant}" for variant in variants)
+    text = gputally("bench", "kernel", *line.split(), *words, status=1).stdout
+    errors = [row.split()[2] for row in text.splitlines() if "WRONG" in row]
+    assert errors == ["-", "-", "-", "1.0e+00"]
+
+
+@pytest.mark.parametrize(
+    ("path", "words", "complaint"),
+    [
+        ("x.bin", "--arg in:f32:64:@x.bin", "one of the inputs"),
+        ("x.bin", "--arg out:f32:64:@link", "one of the inputs"),
+        ("x.html", "--arg inout:u8:256:@./x.html", "one of the inputs"),
+        ("b.comp", "--variant a --variant 'b file=b.comp'", "one of the inputs"),
+        ("value.h", "", "is not a page"),
+    ],
+)
+def test_the_page_replaces_no_file_that_is_read(path, words, complaint):
+    Path("fill.comp").write_text(FILL.replace("\n", '\n#include "value.h"\n', 1))
+    Path("value.h").write_text("#define VALUE 1\n")
+    Path("b.comp").write_text(Path("fill.comp").read_text())
+    for name in "x.bin", "x.html":
+        Path(name).write_bytes(b"\1" * 256)
+    Path("link").symlink_to("x.bin")
+    before = Path(path).read_bytes()
+    assert complaint in refusal("kernel", *shlex.split(f"{LINE} {words} --html {path}"))
+    assert Path(path).read_bytes() == before
+
+
+def test_the_page_replaces_an_empty_file_or_a_page():
+    Path("page").touch()
+    Path("old.html").write_text("old")
+    for path in "page", "page", "old.html":
+        gputally("bench", "kernel", *f"{LINE} -DVALUE=1 --html {path}".split())
+        assert Path(path).read_text().startswith("<!doctype html>")

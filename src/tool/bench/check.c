@@ -42,6 +42,23 @@ static int run_over(struct gt_job *job, struct gt_variant *variant,
                : call->copy_output(call->context, job->device->stream, error);
 }
 
+// An integer's poison is a number like any other, so it counts only where another was expected.
+static bool has_poison_left(const struct gt_checked_buffer *checked, const void *output) {
+    const struct gt_expected *expected = checked->expected;
+    union {
+        uint8_t u8[sizeof(uint64_t)];
+        uint16_t u16;
+        uint32_t u32;
+        uint64_t u64;
+    } element;
+    memset(&element, POISON, sizeof element);
+    double poison = gt_number_load(expected->type, &element, 0);
+    for (size_t i = 0; !checked->initial && i < expected->count; i++)
+        if (gt_number_load(expected->type, output, i) == poison && expected->values[i] != poison)
+            return true;
+    return false;
+}
+
 static void judge(struct gt_variant *variant, const struct gt_checked_buffer *checked,
                   const void *output) {
     const struct gt_expected *expected = checked->expected;
@@ -64,6 +81,8 @@ static void judge(struct gt_variant *variant, const struct gt_checked_buffer *ch
                         "%s of %s elements are off by more than %g, first %s[%zu] = %.9g, not %.9g",
                         wrong.text, all.text, tolerance, checked->name, first,
                         gt_number_load(expected->type, output, first), expected->values[first]);
+    if (!mismatch.nan_count && !has_poison_left(checked, output))
+        variant->worst_error = mismatch.worst_error;
 }
 
 static void judge_or_adopt(struct gt_job *job, struct gt_variant *variant,

@@ -114,6 +114,8 @@ void gt_variant_drop(struct gt_variant *variant, enum gt_variant_status status, 
     variant->reason = gt_vformat(format, arguments);
     va_end(arguments);
     variant->status = status;
+    if (status == GT_VARIANT_WRONG) // the error of the elements that passed would mislead
+        variant->worst_error = NAN;
     for (int timing = 0; timing < GT_TIMING_COUNT; timing++)
         variant->series[timing].call_ns.count = 0;
 }

@@ -60,7 +60,7 @@ struct gt_variant {
     char *reason; // why it is wrong or skipped
     bool is_reference;
     uint64_t adopted_mask; // a bit for each checked buffer whose expected values are its output
-    double worst_error;    // or NAN
+    double worst_error;    // NAN if unchecked, or wrong for any reason but its error
     double first_ns;       // the time of the call that was checked
     GT_VEC(double) cpu_ns; // on a CPU driver: what all threads spent on each waited call
     double busy_cores;     // their median over the headline time; or NAN

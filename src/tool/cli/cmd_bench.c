@@ -220,6 +220,20 @@ static int run_request(struct bench_request *request, const struct benchmark *be
     return GT_EXIT_OK;
 }
 
+static bool may_write_page(const struct bench_request *request) {
+    const struct gt_user_benchmark *user = &request->user;
+    GT_VEC(char *) inputs = {0};
+    for (uint32_t i = 0; i < user->argument_count; i++)
+        if (user->arguments[i].path)
+            GT_PUSH(&inputs, (char *)user->arguments[i].path);
+    GT_EACH (variant, &user->variants)
+        GT_PUSH(&inputs, (char *)variant->path);
+    bool may_write = gt_option_may_write_page(request->arguments, "html",
+                                              (struct gt_paths){inputs.items, inputs.count});
+    GT_VEC_FREE(&inputs);
+    return may_write;
+}
+
 static int write_page(const char *path, const struct gt_job *const *jobs, size_t count,
                       struct gt_error *error) {
     struct gt_output page;
@@ -261,7 +275,7 @@ static int run(const struct gt_arguments *arguments) {
     // Every size is read before any is run, so that a mistake shows at once.
     GT_VEC(struct bench_request) requests = {0};
     struct gt_error error;
-    int status = gt_option_may_write(arguments, "html") ? GT_EXIT_OK : GT_EXIT_BAD_INPUT;
+    int status = GT_EXIT_OK;
     for (bool has_more = true; !status && has_more;) {
         size_t index = requests.count;
         GT_PUSH(&requests, (struct bench_request){.arguments = arguments,
@@ -277,6 +291,8 @@ static int run(const struct gt_arguments *arguments) {
                       : gt_usage_error(arguments, "%s", error.message);
         has_more = request->user.size.name && !request->user.size.is_last;
     }
+    if (!status && !may_write_page(requests.items)) // every size reads the same files
+        status = GT_EXIT_BAD_INPUT;
     job_list jobs = {0};
     for (size_t i = 0; !status && i < requests.count; i++)
         status = run_request(&requests.items[i], benchmark, &jobs);

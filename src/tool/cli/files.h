@@ -16,3 +16,8 @@ struct gt_paths gt_traces_to_read(const struct gt_arguments *arguments);
 // happens when `--html` is mistaken for a switch, or one .json for another, and a trace can be hard
 // to record again.
 bool gt_option_may_write(const struct gt_arguments *arguments, const char *option);
+
+// The same, for a command that reads more than its operands. Only a compiler knows which headers it
+// will read, so any other file is spared too, unless it is empty or a page by its name or contents.
+bool gt_option_may_write_page(const struct gt_arguments *arguments, const char *option,
+                              struct gt_paths other_inputs);

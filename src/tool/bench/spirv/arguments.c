@@ -43,8 +43,8 @@ static void adopt_named_default(struct gt_spirv *module, int64_t id) {
         }
 }
 
-int gt_spirv_set_constants(struct gt_spirv *module, const struct gt_user_variant *variant,
-                           struct gt_error *error) {
+static int set_constants(struct gt_spirv *module, const struct gt_user_variant *variant,
+                         struct gt_error *error) {
     for (int axis = 2; axis >= 0; axis--) { // x comes last, as axes may share a constant
         int64_t id = gt_spirv_size_constant(module, axis);
         if (id != GT_UNKNOWN && variant->block[0])
@@ -61,6 +61,48 @@ int gt_spirv_set_constants(struct gt_spirv *module, const struct gt_user_variant
             return -EINVAL;
     }
     return 0;
+}
+
+// As they stand, whether by default or as they were set.
+static void name_constants(const struct gt_spirv *module, gt_names *names) {
+    GT_EACH (constant, &module->constants) {
+        if (!constant->name || !*constant->name)
+            continue;
+        const uint32_t *at = constant->declaration;
+        double value = gt_spirv_opcode(at) == GT_OP_SPEC_CONSTANT_TRUE;
+        if (!constant->is_bool) {
+            void *element = gt_alloc(1, sizeof(uint64_t));
+            memcpy(element, at + 3, gt_number_traits[constant->type].size_bytes);
+            value = gt_number_load(constant->type, element, 0);
+            free(element);
+        }
+        GT_PUSH(names, (struct gt_name){constant->name, value});
+    }
+}
+
+int gt_spirv_set_constants(struct gt_spirv *module, struct gt_user_variant *variant,
+                           struct gt_error *error) {
+    int status = set_constants(module, variant, error);
+    if (status || !variant->block_formula || variant->block[0])
+        return status;
+    gt_names names = {0};
+    name_constants(module, &names);
+    status = gt_user_size_block(variant, &names, error);
+    GT_VEC_FREE(&names);
+    return status ? status : set_constants(module, variant, error);
+}
+
+int gt_spirv_size_grid(const struct gt_spirv *module, const struct gt_spirv_needs *needs,
+                       struct gt_user_variant *variant, struct gt_error *error) {
+    if (variant->grid[0])
+        return 0;
+    gt_names names = {0};
+    for (int axis = 0; axis < 3; axis++)
+        GT_PUSH(&names, (struct gt_name){gt_block_axes[axis], needs->workgroup[axis]});
+    name_constants(module, &names);
+    int status = gt_user_size_grid(variant, &names, error);
+    GT_VEC_FREE(&names);
+    return status;
 }
 
 static char *list_members(const struct gt_spirv_block *block) {

@@ -5,9 +5,13 @@
 #include "tool/bench/workloads/user.h"
 
 // Sets the variant's constants, and those that make the workgroup the size of `block`, which may be
-// zeros.
-int gt_spirv_set_constants(struct gt_spirv *module, const struct gt_user_variant *variant,
+// zeros. Works out a block that names the shader's constants.
+int gt_spirv_set_constants(struct gt_spirv *module, struct gt_user_variant *variant,
                            struct gt_error *error);
+
+// Works out a grid that names the shader's constants, or its workgroup's size.
+int gt_spirv_size_grid(const struct gt_spirv *module, const struct gt_spirv_needs *needs,
+                       struct gt_user_variant *variant, struct gt_error *error);
 
 // Rewrites the dispatch's arguments as its buffers by binding, and then the push constants' bytes.
 // Fills in the layout in `code`.

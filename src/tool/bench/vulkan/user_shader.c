@@ -165,8 +165,13 @@ static int build(struct gt_job *job, const struct gt_user_variant *source, struc
     struct gt_bench_device *device = job->device;
     struct gt_dispatch *dispatch = variant->call.dispatches;
     struct gt_spirv_needs needs;
-    if (gt_spirv_set_constants(module, source, error) ||
-        gt_spirv_read_needs(module, &needs, error) || check_device(device, module, &needs, error) ||
+    struct gt_user_variant sized = *source;
+    bool fits = !gt_spirv_set_constants(module, &sized, error) &&
+                !gt_spirv_read_needs(module, &needs, error) &&
+                !gt_spirv_size_grid(module, &needs, &sized, error);
+    memcpy(dispatch->grid, sized.grid, sizeof dispatch->grid);
+    memcpy(dispatch->block, sized.block, sizeof dispatch->block);
+    if (!fits || check_device(device, module, &needs, error) ||
         gt_spirv_bind_arguments(job, &needs, dispatch, &code, error) ||
         take_workgroup(module, &needs, dispatch->block, error))
         return gt_fail(error, EINVAL, "cannot use %s: %s", source->path, error->message);

@@ -3,6 +3,7 @@
 #include "shared/base/parse.h"
 #include "tool/base/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ struct parser {
     const gt_names *names;
     enum gt_formula_kind kind;
     int depth;
+    const char *unknown; // the first word that is no name
 };
 
 static bool take(struct parser *parser, char sign) {
@@ -42,6 +44,10 @@ static double read_number(struct parser *parser) {
     return value;
 }
 
+static bool is_in_word(char letter) {
+    return isalnum((unsigned char)letter) || letter == '_';
+}
+
 // The longest name that fits, so that NxN needs no blanks.
 static double read_name(struct parser *parser) {
     struct gt_name found = {"", NAN};
@@ -50,6 +56,9 @@ static double read_name(struct parser *parser) {
         if (gt_text_starts_with(parser->at, each.name) && strlen(each.name) >= strlen(found.name))
             found = each;
     }
+    char next = parser->at[strlen(found.name)];
+    if (!parser->unknown && is_in_word(next) && !(*found.name && next == 'x'))
+        parser->unknown = parser->at;
     parser->at += strlen(found.name);
     return found.value;
 }
@@ -89,13 +98,13 @@ static double read_sum(struct parser *parser) {
 
 bool gt_formula_value(const char *text, const gt_names *names, enum gt_formula_kind kind,
                       double *value) {
-    struct parser parser = {text, names, kind, 0};
+    struct parser parser = {.at = text, .names = names, .kind = kind};
     *value = read_sum(&parser);
     return isfinite(*value) && !*parser.at;
 }
 
 bool gt_formula_factors(const char *text, const gt_names *names, uint64_t factors[3]) {
-    struct parser parser = {text, names, GT_FORMULA_WHOLE, 0};
+    struct parser parser = {.at = text, .names = names, .kind = GT_FORMULA_WHOLE};
     for (int i = 0; i < 3; i++) {
         double value = i == 0 || take(&parser, 'x') ? read_sum(&parser) : 1;
         if (!(value >= 1 && value <= 0x1p53) || value != floor(value))
@@ -103,4 +112,20 @@ bool gt_formula_factors(const char *text, const gt_names *names, uint64_t factor
         factors[i] = (uint64_t)value;
     }
     return !*parser.at;
+}
+
+char *gt_formula_unknown_word(const char *text, const gt_names *names) {
+    struct parser parser = {.at = text, .names = names};
+    do
+        read_sum(&parser);
+    while (!parser.unknown && take(&parser, 'x'));
+    const char *word = parser.unknown;
+    if (!word)
+        return NULL;
+    int length = 1; // an x before a capital or a digit parts two factors
+    while (is_in_word(word[length]) &&
+           !(word[length] == 'x' && (isupper((unsigned char)word[length + 1]) ||
+                                     isdigit((unsigned char)word[length + 1]))))
+        length++;
+    return gt_format("%.*s", length, word);
 }

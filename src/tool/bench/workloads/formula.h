@@ -22,3 +22,6 @@ bool gt_formula_value(const char *text, const gt_names *names, enum gt_formula_k
 
 // Up to three whole formulas with "x" between them, each at least 1; the rest are 1.
 bool gt_formula_factors(const char *text, const gt_names *names, uint64_t factors[3]);
+
+// The first word of such factors that is none of the names, as a new string; or NULL.
+char *gt_formula_unknown_word(const char *text, const gt_names *names);

@@ -43,7 +43,9 @@ struct gt_user_variant {
     const char *path, *entry;
     bool is_swept; // one of several combinations
     enum gt_language language;
-    uint32_t grid[3], block[3]; // zeros where not given
+    const char *grid_formula, *block_formula; // NULL where not given
+    gt_names names;                           // that the command gives them
+    uint32_t grid[3], block[3]; // zeros where not given, or where they need a shader's own names
     uint64_t shared_bytes;
     GT_VEC(const char *) compiler_options;
     GT_VEC(struct gt_user_setting {
@@ -69,6 +71,9 @@ struct gt_user_benchmark {
     GT_VEC(char *) texts; // that the fields above point into
 };
 
+// What a formula calls the block's sizes.
+extern const char *const gt_block_axes[3];
+
 // A copy that lasts as long as the benchmark.
 char *gt_user_copy(struct gt_user_benchmark *user, const char *text);
 
@@ -91,6 +96,13 @@ int gt_user_choose_size(struct gt_user_benchmark *user, size_t index, struct gt_
 
 int gt_user_add_argument(struct gt_user_benchmark *user, const char *text, struct gt_error *error);
 int gt_user_add_variant(struct gt_user_benchmark *user, const char *text, struct gt_error *error);
+
+// Each works out a formula of the variant, with `defaults` for the names that the command does not
+// give. `defaults` may be NULL. They fail with -ENOENT where a name is in neither.
+int gt_user_size_block(struct gt_user_variant *variant, const gt_names *defaults,
+                       struct gt_error *error);
+int gt_user_size_grid(struct gt_user_variant *variant, const gt_names *defaults,
+                      struct gt_error *error);
 
 // A variant named after its file.
 int gt_user_add_file(struct gt_user_benchmark *user, const char *path, struct gt_error *error);

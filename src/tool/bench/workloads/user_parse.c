@@ -17,6 +17,7 @@ void gt_user_free(struct gt_user_benchmark *user) {
     GT_EACH (variant, &user->variants) {
         GT_VEC_FREE(&variant->compiler_options);
         GT_VEC_FREE(&variant->settings);
+        GT_VEC_FREE(&variant->names);
     }
     GT_EACH (list, &user->lists) {
         GT_VEC_FREE(&(*list)->values);
@@ -157,7 +158,7 @@ static int check_variant(const struct gt_user_benchmark *user,
         return gt_fail(error, EINVAL,
                        "one run cannot mix %s with %s; run each with --json, and diff them",
                        apis[GT_MIN(backend, first)], apis[GT_MAX(backend, first)]);
-    if (!variant->grid[0] || (!is_vulkan && !variant->block[0]))
+    if (!variant->grid_formula || (!is_vulkan && !variant->block_formula))
         return gt_fail(error, EINVAL, "%s needs a launch size: give --grid%s", variant->name,
                        is_vulkan ? "" : " and --block");
     if (is_vulkan && variant->shared_bytes)

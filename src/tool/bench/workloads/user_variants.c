@@ -11,6 +11,8 @@ enum { MAX_VARIANTS = 1000 };
 // For a macro with no value, which glslc leaves empty and the other compilers make 1.
 static const char NO_VALUE[] = "1";
 
+const char *const gt_block_axes[3] = {"BX", "BY", "BZ"};
+
 // A --variant, with what is common to all, before its lists are taken apart.
 struct family {
     const char *name, *path, *entry, *grid, *shared;
@@ -161,7 +163,7 @@ static const char *keep(struct gt_user_benchmark *user, char *text) {
 
 // A macro or a constant may be a formula of the sizes, and is a name for the launch's formulas.
 static void apply(struct gt_user_benchmark *user, struct gt_user_variant *variant,
-                  struct gt_user_setting *setting, gt_names *names) {
+                  struct gt_user_setting *setting) {
     const char *name = setting->list->name;
     enum gt_formula_kind kind = strchr(setting->value, '.') ? GT_FORMULA_REAL : GT_FORMULA_WHOLE;
     double number;
@@ -169,7 +171,7 @@ static void apply(struct gt_user_benchmark *user, struct gt_user_variant *varian
         gt_formula_value(setting->value, &user->sizes, kind, &number))
         setting->value = keep(user, gt_format("%.17g", number));
     if (isfinite(number))
-        GT_PUSH(names, (struct gt_name){name, number});
+        GT_PUSH(&variant->names, (struct gt_name){name, number});
     if (setting->list->kind == GT_LIST_MACRO)
         GT_PUSH(&variant->compiler_options,
                 keep(user, setting->value == NO_VALUE
@@ -177,34 +179,81 @@ static void apply(struct gt_user_benchmark *user, struct gt_user_variant *varian
                                : gt_format("-D%s=%s", name, setting->value)));
 }
 
-static int parse_extent(const char *text, const gt_names *names, uint32_t extent[3],
-                        struct gt_error *error) {
-    uint64_t factors[3] = {0};
-    if (text && (!gt_formula_factors(text, names, factors) ||
-                 (factors[0] | factors[1] | factors[2]) > INT32_MAX))
-        return gt_fail(error, EINVAL,
-                       "'%s' is not a launch size, such as 256, 16x16 or N/BX; it may name sizes, "
-                       "macros and constants, and BX, BY and BZ where there is a block",
-                       text);
-    for (int i = 0; i < 3; i++)
-        extent[i] = factors[i];
-    return 0;
+static gt_names names_for(const struct gt_user_variant *variant, const gt_names *defaults,
+                          bool has_block) {
+    gt_names names = {0};
+    for (size_t i = 0; defaults && i < defaults->count; i++)
+        GT_PUSH(&names, defaults->items[i]);
+    GT_EACH (name, &variant->names)
+        GT_PUSH(&names, *name);
+    for (int i = 0; has_block && i < 3; i++)
+        GT_PUSH(&names, (struct gt_name){gt_block_axes[i], variant->block[i]});
+    return names;
 }
 
-static int size_launch(const struct family *family, const char *block, gt_names *names,
-                       struct gt_user_variant *variant, struct gt_error *error) {
-    static const char *const axes[] = {"BX", "BY", "BZ"};
-    if (parse_extent(block, names, variant->block, error))
-        return -EINVAL;
-    for (int i = 0; block && i < 3; i++)
-        GT_PUSH(names, (struct gt_name){axes[i], variant->block[i]});
-    double shared = 0;
-    if (family->shared && !(gt_formula_value(family->shared, names, GT_FORMULA_WHOLE, &shared) &&
-                            shared >= 0 && shared <= INT32_MAX))
-        return gt_fail(error, EINVAL, "'%s' is not a size of shared memory, such as 48K",
-                       family->shared);
-    variant->shared_bytes = (uint64_t)shared;
-    return parse_extent(family->grid, names, variant->grid, error);
+static int refuse_formula(const char *text, const gt_names *names, const char *what,
+                          const char *examples, struct gt_error *error) {
+    char *word = gt_formula_unknown_word(text, names);
+    if (!word)
+        return gt_fail(error, EINVAL, "'%s' is not %s, such as %s", text, what, examples);
+    bool is_axis = false;
+    for (int i = 0; i < 3; i++)
+        is_axis |= strcmp(word, gt_block_axes[i]) == 0;
+    gt_fail(error, ENOENT, "'%s' is not %s: %s has no value; %s", text, what, word,
+            is_axis ? "give --block as numbers" : "give it one with --sizes, -D or --constant");
+    free(word);
+    return -ENOENT;
+}
+
+// Frees `names`.
+static int parse_extent(const char *text, gt_names names, uint32_t extent[3],
+                        struct gt_error *error) {
+    uint64_t factors[3] = {0};
+    int status = 0;
+    if (text && (!gt_formula_factors(text, &names, factors) ||
+                 (factors[0] | factors[1] | factors[2]) > INT32_MAX))
+        status = refuse_formula(text, &names, "a launch size", "256, 16x16 or N/BX", error);
+    for (int i = 0; !status && i < 3; i++)
+        extent[i] = factors[i];
+    GT_VEC_FREE(&names);
+    return status;
+}
+
+int gt_user_size_block(struct gt_user_variant *variant, const gt_names *defaults,
+                       struct gt_error *error) {
+    return parse_extent(variant->block_formula, names_for(variant, defaults, false), variant->block,
+                        error);
+}
+
+int gt_user_size_grid(struct gt_user_variant *variant, const gt_names *defaults,
+                      struct gt_error *error) {
+    return parse_extent(variant->grid_formula, names_for(variant, defaults, variant->block[0]),
+                        variant->grid, error);
+}
+
+static int size_shared(const char *text, struct gt_user_variant *variant, struct gt_error *error) {
+    gt_names names = names_for(variant, NULL, variant->block[0]);
+    double bytes;
+    int status = 0;
+    if (gt_formula_value(text, &names, GT_FORMULA_WHOLE, &bytes) && bytes >= 0 &&
+        bytes <= INT32_MAX)
+        variant->shared_bytes = (uint64_t)bytes;
+    else
+        status = refuse_formula(text, &names, "a size of shared memory", "48K", error);
+    GT_VEC_FREE(&names);
+    return status;
+}
+
+static int size_launch(const struct family *family, struct gt_user_variant *variant,
+                       struct gt_error *error) {
+    int status = gt_user_size_block(variant, NULL, error);
+    if (!status)
+        status = gt_user_size_grid(variant, NULL, error);
+    // A shader has names of its own, which are known once it is compiled.
+    if (status == -ENOENT &&
+        (variant->language == GT_LANGUAGE_GLSL || variant->language == GT_LANGUAGE_SPIRV))
+        status = 0;
+    return status || !family->shared ? status : size_shared(family->shared, variant, error);
 }
 
 // Combinations are numbered with the last list changing fastest.
@@ -213,15 +262,14 @@ static int add_combination(struct gt_user_benchmark *user, const struct family *
     GT_PUSH(&user->variants, (struct gt_user_variant){.family = family->name,
                                                       .path = family->path,
                                                       .entry = family->entry,
+                                                      .grid_formula = family->grid,
                                                       .is_swept = count > 1});
     struct gt_user_variant *variant = GT_LAST(&user->variants);
-    gt_names names = {0};
     GT_EACH (size, &user->sizes)
-        GT_PUSH(&names, *size);
+        GT_PUSH(&variant->names, *size);
     GT_EACH (folder, &family->folders)
         GT_PUSH(&variant->compiler_options, *folder);
     char *name = gt_strdup(family->name);
-    const char *block = NULL;
     GT_EACH (each, &family->lists) {
         struct gt_user_list *list = *each;
         count /= list->values.count;
@@ -230,16 +278,17 @@ static int add_combination(struct gt_user_benchmark *user, const struct family *
         if (list->values.count > 1)
             gt_append(&name, " %s=%s", list->name, setting.value);
         if (list->kind == GT_LIST_BLOCK)
-            block = setting.value;
+            variant->block_formula = setting.value;
         else
-            apply(user, variant, &setting, &names);
+            apply(user, variant, &setting);
         GT_PUSH(&variant->settings, setting);
     }
     variant->name = keep(user, name);
-    int status = size_launch(family, block, &names, variant, error);
-    GT_VEC_FREE(&names);
-    return status ? gt_fail(error, EINVAL, "%s: %s", name, error->message)
-                  : find_language(variant, error);
+    if (find_language(variant, error))
+        return -EINVAL;
+    return size_launch(family, variant, error)
+               ? gt_fail(error, EINVAL, "%s: %s", name, error->message)
+               : 0;
 }
 
 // `words` may be NULL.
