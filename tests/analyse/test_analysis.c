@@ -45,15 +45,15 @@ TEST(long_kernels_are_gpu_bound_with_or_without_waits) {
     check_verdict("(^.a)50|", (struct pace){.kernel_ns = 2000000}, GT_BOUND_GPU, GT_SUGGEST_KERNEL);
 }
 
-TEST(a_gpu_bound_step_keeps_its_kernels_ahead_of_a_lesser_change_to_the_host) {
+TEST(a_gpu_bound_step_keeps_its_kernels_after_a_likelier_change_to_the_host) {
     struct gt_report *report =
         report_of("(^.aaabb|)20", (struct pace){.kernel_ns = 2000000, .think_ns = 1800000});
     const struct gt_verdict *verdict = &report->main->verdict;
     assert_int_equal(verdict->bound, GT_BOUND_GPU);
     assert_int_equal(verdict->suggestion_count, 3);
-    assert_string_equal(verdict->suggestions[0].kernel, "a");
-    assert_string_equal(verdict->suggestions[1].kernel, "b");
-    assert_int_not_equal(verdict->suggestions[2].kind, GT_SUGGEST_KERNEL);
+    assert_string_equal(verdict->suggestions[1].kernel, "a");
+    assert_string_equal(verdict->suggestions[2].kernel, "b");
+    assert_int_not_equal(verdict->suggestions[0].kind, GT_SUGGEST_KERNEL);
     free_report(report);
 }
 
@@ -213,7 +213,7 @@ int main(void) {
         cmocka_unit_test(long_host_code_after_a_short_wait_is_host_bound),
         cmocka_unit_test(short_kernels_in_a_graph_are_gpu_bound),
         cmocka_unit_test(long_kernels_are_gpu_bound_with_or_without_waits),
-        cmocka_unit_test(a_gpu_bound_step_keeps_its_kernels_ahead_of_a_lesser_change_to_the_host),
+        cmocka_unit_test(a_gpu_bound_step_keeps_its_kernels_after_a_likelier_change_to_the_host),
         cmocka_unit_test(a_wait_after_each_short_kernel_is_sync_bound),
         cmocka_unit_test(taking_turns_with_the_gpu_is_sync_bound),
         cmocka_unit_test(the_parts_are_what_the_program_did),

@@ -185,10 +185,6 @@ static bool is_work(const struct gt_offer *offer) {
            offer->form == GT_OFFER_SPLIT;
 }
 
-static bool is_on_gpu(const struct gt_offer *offer) {
-    return is_work(offer) || offer->form == GT_OFFER_FUSE;
-}
-
 // Where the GPU is the limit and its kernels have no times, finding those comes before all else.
 static double likely_share(const struct gt_offer *offer, enum gt_bound bound) {
     bool is_next_step = offer->form == GT_OFFER_SPLIT && bound == GT_BOUND_GPU;
@@ -230,8 +226,7 @@ static struct gt_offer *next_offer(const struct gt_adviser *adviser, const struc
     return best;
 }
 
-// Where the GPU is the limit its work always has a place, ahead of any change to the host that
-// saves less.
+// Where the GPU is the limit its work always has a place.
 static struct choice choose_offers(const struct gt_adviser *adviser, enum gt_bound bound,
                                    double least_ns) {
     struct choice choice = {0};
@@ -244,12 +239,7 @@ static struct choice choose_offers(const struct gt_adviser *adviser, enum gt_bou
         if (!best)
             break;
         lacks_work &= !is_work(best);
-        size_t at = choice.count++;
-        for (; at && !is_on_gpu(choice.items[at - 1]) &&
-               choice.items[at - 1]->saving_ns < best->saving_ns;
-             at--)
-            choice.items[at] = choice.items[at - 1];
-        choice.items[at] = best;
+        choice.items[choice.count++] = best;
     }
     return choice;
 }
