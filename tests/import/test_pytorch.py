@@ -400,6 +400,16 @@ def test_a_device_whose_calls_and_work_are_both_unknown_has_no_counters():
     assert ["does not know" in warning for warning in summary["warnings"]] == [True]
 
 
+def test_a_diff_claims_nothing_of_a_side_with_no_steps():
+    unknown, known = Profile(), Profile()
+    unknown.call("runFunction", category="mtia_runtime")
+    for _ in range(8):
+        known.launch("a")
+        known.wait()
+    text = gputally("diff", unknown.write("a.json"), known.write("b.json"), status=None).stdout
+    assert "A has no steps" in text and "the same counters" not in text
+
+
 def test_the_waits_of_an_unknown_runtime_are_unknown():
     profile = Profile()
     for _ in range(3):

@@ -138,6 +138,11 @@ void gt_sum_up_diff(const struct gt_comparison *comparison, struct gt_diff *diff
                                                        : "Both traces hold");
         return;
     }
+    if (!diff->a->main->steps.count != !diff->b->main->steps.count) {
+        diff->summary = gt_format("%s has no steps, so there is nothing to compare.",
+                                  diff->a->main->steps.count ? "B" : "A");
+        return;
+    }
     if (!diff->time.outcome) {
         bool has_a = has_wall_times(diff, GT_A), has_b = has_wall_times(diff, GT_B);
         diff->summary = gt_format("Time per step is unknown in %s, so only the counts compare.",

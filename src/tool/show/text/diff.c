@@ -229,9 +229,14 @@ static int compare_interest(const void *first, const void *second) {
 
 static void print_changed_kinds(FILE *out, const struct gt_diff *diff, size_t top) {
     GT_VEC(struct ranked_kind) changed = {0};
-    GT_EACH (kind, &diff->kinds)
+    bool does_any_compare = false;
+    GT_EACH (kind, &diff->kinds) {
+        does_any_compare |= gt_is_like_for_like(kind);
         if (interest_of(kind) > 0)
             GT_PUSH(&changed, (struct ranked_kind){kind, interest_of(kind)});
+    }
+    if (!does_any_compare)
+        return;
     GT_SORT(&changed, compare_interest);
     size_t shown = GT_MIN(changed.count, GT_MAX(top * DETAILED_KINDS / GT_DEFAULT_TOP, 1U));
     for (size_t i = 0; i < shown; i++) {
