@@ -1,5 +1,5 @@
-// Queries about other processes. processes_linux.c and processes_macos.c each implement all of
-// them.
+// Queries about other processes. processes_linux.c and processes_macos.c each implement all that
+// processes.c does not.
 #pragma once
 
 #include "tool/base/vec.h"
@@ -44,6 +44,9 @@ struct gt_pids gt_own_and_other_pids(void);
 // The NAME=VALUE entries that it started with, each with its NUL, perhaps among other text. Empty
 // where they cannot be read. The caller frees them.
 char *gt_pid_environment(pid_t pid, size_t *size_bytes);
+
+// Whether it started with that NAME=VALUE entry.
+bool gt_pid_started_with(pid_t pid, const char *entry);
 
 // Visits each file mapping. `is_written_start` is true for every shared, writable mapping at file
 // offset 0, and may be true for a few others.

@@ -89,21 +89,13 @@ char *gt_pid_environment(pid_t pid, size_t *size_bytes) {
     return strings;
 }
 
-static bool started_with(pid_t pid, const char *entry) {
-    size_t size_bytes;
-    char *strings = gt_pid_environment(pid, &size_bytes);
-    bool has_entry = memmem(strings, size_bytes, entry, strlen(entry) + 1);
-    free(strings);
-    return has_entry;
-}
-
 static bool is_orphan(pid_t pid, const char *inherited) {
     struct proc_bsdinfo info;
     if (pid == getpid() || !ask(pid, PROC_PIDTBSDINFO, 0, &info, sizeof info) ||
         info.pbi_start_tvsec * 1000000 + info.pbi_start_tvusec < orphans_since_us)
         return false;
     return (info.pbi_ppid == LAUNCHD_PID && (pid_t)info.pbi_pgid == getpgrp()) ||
-           started_with(pid, inherited);
+           gt_pid_started_with(pid, inherited);
 }
 
 bool gt_orphans_remain(const char *inherited, const struct gt_pids *helpers) {

@@ -339,17 +339,13 @@ static int take_past(struct capture_client *client, FILE *out) {
 // Its ancestors are asked too, since a worker that sets its title overwrites its environment.
 static bool runs_with_roofline(pid_t pid) {
     enum { ANCESTOR_MAX_COUNT = 16 };
-    static const char entry[] = GT_ENV_ROOFLINE "=1";
-    bool is_found = false;
     struct gt_pid_status status;
-    for (int i = 0; i < ANCESTOR_MAX_COUNT && !is_found && gt_pid_status(pid, &status); i++) {
-        size_t size_bytes;
-        char *environment = gt_pid_environment(pid, &size_bytes);
-        is_found = size_bytes && memmem(environment, size_bytes, entry, sizeof entry);
-        free(environment);
+    for (int i = 0; i < ANCESTOR_MAX_COUNT && gt_pid_status(pid, &status); i++) {
+        if (gt_pid_started_with(pid, GT_ENV_ROOFLINE "=1"))
+            return true;
         pid = status.parent;
     }
-    return is_found;
+    return false;
 }
 
 static int take(struct capture_client *client, FILE *out) {
