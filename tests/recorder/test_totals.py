@@ -82,6 +82,8 @@ SLOW_SCRIPTS = {
     f" launch b sync repeat 3 [ step launch a launch b sync {PAUSE} ]",
     "a late prefill": f"submit prefill 4000 wait repeat 200 [ {LAYERS} sync sleep_us 100 ]"
     f" submit prefill 4000 wait {LAYERS} {TICKS} sync",
+    "a late prefill after a full batch": f"submit prefill 4000 wait repeat 200 [ {LAYERS} sync"
+    f" sleep_us 2000 ] submit prefill 4000 wait {LAYERS} {TICKS} sync",
     "more than a batch": f"repeat 150 [ {LAYERS} sleep_us 2000 {LAYERS} sleep_us 2000 sync ]",
 }
 
@@ -264,6 +266,25 @@ def test_a_ring_says_so_where_it_has_dropped_a_part_in_which_it_found_no_loop():
             await_folding()
             go_on(launcher)
     assert "may be miscounted" in str(report("t")["warnings"])
+
+
+@pytest.mark.parametrize("count", [30_000, 50_000, 200_000])
+def test_other_work_at_the_end_does_not_hide_a_loop_that_the_ring_has_dropped(count):
+    script = f"repeat 1800 [ {LAYERS} sync ] repeat {count} [ launch z ] sync"
+    whole, ring = record(script), record(script, "--keep", "1M")
+    assert ring["steps"]["dropped_count"] and counts(ring) == counts(whole)
+    assert "Steps  1,800" in gputally("report", "t").stdout
+
+
+def test_a_ring_that_has_kept_no_step_is_neither_judged_nor_compared():
+    ring = record(f"repeat 1800 [ {LAYERS} sync ] repeat 300000 [ launch z ] sync", "--keep", "1M")
+    assert ring["steps"]["dropped_count"] == 1800
+    Path("budget.ini").write_text("[step]\ndispatches = 100\n")
+    assert "the ring kept no steady step" in gputally("check", "budget.ini", "t", status=3).stdout
+    os.rename("t", "ring")
+    record(f"repeat 20 [ {LAYERS} sync ]")
+    compared = gputally("diff", "t", "ring").stdout
+    assert "nothing to compare" in compared and "no kernel in common" not in compared
 
 
 def test_an_ended_process_goes_whole_with_the_segments_that_were_held_for_its_steps():

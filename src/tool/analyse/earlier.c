@@ -72,18 +72,14 @@ static void replace(char **text, char *with) {
     *text = with;
 }
 
-void gt_recall_phases(const struct gt_trace *trace, struct gt_process_report *result) {
-    struct kept kept;
-    look_at_kept(trace, result, &kept);
-    size_t row_count = result->process->earlier->kinds.count;
-    result->has_unlike_steps = result->process->earlier->run.flags & GT_TOTALS_LOST_LOOP;
-    for (size_t i = 0; i < kept.count; i++) {
-        const struct gt_kind_total *total = kept.totals[i];
-        result->has_unlike_steps |= row_count && (!total || row_count > 1);
+static void recall_phases(const struct kept *kept, struct gt_process_report *result) {
+    const struct gt_trace *trace = kept->trace;
+    for (size_t i = 0; i < kept->count; i++) {
+        const struct gt_kind_total *total = kept->totals[i];
         if (!total)
             continue;
         struct gt_kind_look look = gt_look_of_total(trace, total);
-        if (!look.phase || look.is_marked || kept.looks[i].phase)
+        if (!look.phase || look.is_marked || kept->looks[i].phase)
             continue;
         struct gt_kind *kind = &result->steps.kinds.items[i];
         char *name = unique_name(result, gt_text_of(trace, (gt_str)total->sums.name));
@@ -92,6 +88,22 @@ void gt_recall_phases(const struct gt_trace *trace, struct gt_process_report *re
         replace(&kind->name, name);
         replace(&kind->label, gt_strdup(look.label));
         kind->phase = look.phase;
+    }
+}
+
+void gt_recall_steps(const struct gt_trace *trace, struct gt_process_report *result) {
+    const struct gt_totals *earlier = result->process->earlier;
+    struct kept kept;
+    look_at_kept(trace, result, &kept);
+    recall_phases(&kept, result);
+    result->has_unlike_steps = earlier->run.flags & GT_TOTALS_LOST_LOOP;
+    for (size_t i = 0; earlier->kinds.count && i < kept.count; i++)
+        result->has_unlike_steps |= !kept.totals[i] || earlier->kinds.count > 1;
+    // Work that follows a loop is no step, even where it is all that the ring has kept.
+    if (result->steps.source == GT_STEPS_RUN && earlier->kinds.count && !kept.totals[0] &&
+        !gt_follows_marks(result->process)) {
+        gt_steps_free(&result->steps);
+        result->steps = (struct gt_steps){.round_count = result->steps.round_count};
     }
     free_kept(&kept);
 }

@@ -58,7 +58,7 @@ static int find_steps(struct gt_report *report, struct gt_report_options options
     GT_EACH (result, &report->processes) {
         gt_steps_find(report->trace, result->process, NULL, &result->steps);
         if (result->process->earlier)
-            gt_recall_phases(report->trace, result);
+            gt_recall_steps(report->trace, result);
     }
     if (options.kind && focus_on_kind(report, options.kind, error))
         return -EINVAL;

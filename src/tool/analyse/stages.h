@@ -113,7 +113,7 @@ void gt_follow_memory(const struct gt_trace *trace, struct gt_analysis *analysis
 void gt_free_memory(struct gt_process_report *result);
 
 // For a process with earlier totals: once its steps are found, and after all other stages.
-void gt_recall_phases(const struct gt_trace *trace, struct gt_process_report *result);
+void gt_recall_steps(const struct gt_trace *trace, struct gt_process_report *result);
 void gt_add_earlier_steps(const struct gt_trace *trace, struct gt_analysis *analysis);
 
 // For the whole run. `analyses` has one entry for each of the report's processes.

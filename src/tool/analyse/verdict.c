@@ -271,18 +271,19 @@ void gt_give_no_verdict(struct gt_verdict *verdict, const char *reason) {
 
 static void give_no_verdict(const struct gt_process_report *result, struct gt_verdict *verdict,
                             const char *otherwise) {
-    gt_give_no_verdict(
-        verdict, !result->steps.count && result->process->earlier ? "Only its totals were kept."
-                 : result->process->lacks_kernels
-                     ? "The trace lacks the kernels, so when the GPU was idle is unknown."
-                 : !result->steps.count ? "The GPU was given no work."
-                 : result->process->is_count_only
-                     ? "This run was counted, not timed; `gputally record` times it."
-                 : result->busy_ns == GT_UNKNOWN
-                     ? (result->summary.gpu_bound_ns.count
-                            ? "Only whole steps were timed; a capture times their kernels."
-                            : "There are no GPU times.")
-                     : otherwise);
+    gt_give_no_verdict(verdict,
+                       !result->steps.count && result->process->earlier
+                           ? "Only the totals of its steps were kept."
+                       : result->process->lacks_kernels
+                           ? "The trace lacks the kernels, so when the GPU was idle is unknown."
+                       : !result->steps.count ? "The GPU was given no work."
+                       : result->process->is_count_only
+                           ? "This run was counted, not timed; `gputally record` times it."
+                       : result->busy_ns == GT_UNKNOWN
+                           ? (result->summary.gpu_bound_ns.count
+                                  ? "Only whole steps were timed; a capture times their kernels."
+                                  : "There are no GPU times.")
+                           : otherwise);
 }
 
 static void judge_steps(const struct gt_trace *trace, struct gt_selection *selection,

@@ -84,9 +84,12 @@ void gt_evidence_free(struct gt_evidence *evidence) {
 const char *gt_doubt_about(const struct gt_evidence *evidence, enum gt_scope scope) {
     if (!evidence->report)
         return "a binary has no counts; give a trace or a command too";
-    if (scope == GT_SCOPE_STEP && !gt_has_true_steps(evidence->report->main))
-        return "no steady step; run more steps, mark them, or use [total]";
-    return NULL;
+    const struct gt_process_report *main = evidence->report->main;
+    if (scope != GT_SCOPE_STEP || gt_has_true_steps(main))
+        return NULL;
+    return main->summary.dropped_steady_count
+               ? "the ring kept no steady step; give a larger --keep, or use [total]"
+               : "no steady step; run more steps, mark them, or use [total]";
 }
 
 const struct gt_inventory *gt_inventory_behind(const struct gt_evidence *evidence,

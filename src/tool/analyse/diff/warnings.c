@@ -144,7 +144,8 @@ static void check_tail(struct gt_diff *diff) {
 }
 
 void gt_warn_of_unfairness(const struct gt_comparison *comparison, struct gt_diff *diff) {
-    if (!diff->is_related && diff->kernels.count && !diff->a->is_empty && !diff->b->is_empty)
+    if (!diff->is_related && diff->kernels.count && diff->a->main->steps.count &&
+        diff->b->main->steps.count)
         warn(diff, "the runs have no kernel in common: either every one was replaced, or these "
                    "are unrelated programs");
     check_runs(comparison, diff);

@@ -3,6 +3,8 @@
 // are the iterations of the innermost loop that is part of none.
 #include "tool/analyse/steps/loop.h"
 
+#include "tool/analyse/fingerprint.h"
+#include "tool/analyse/totals.h"
 #include "tool/base/map.h"
 #include "tool/base/sort.h"
 
@@ -21,6 +23,7 @@ enum {
 struct level {
     const struct gt_family *family;
     uint32_t wait_count;
+    uint64_t dropped_count;   // of its iterations, which a ring has counted as steps
     bool has_layers, is_deep; // two of them; more
     bool has_graph, waits_repeat;
     bool is_part;
@@ -47,9 +50,24 @@ static bool are_stages(struct gt_sequence *sequence, const struct gt_family *fam
     return 8 * unlike >= 7 * sample_count;
 }
 
+static uint64_t count_dropped(const struct gt_sequence *sequence, struct gt_span iteration) {
+    const struct gt_totals *earlier = sequence->process->earlier;
+    if (!earlier || !earlier->kinds.count)
+        return 0;
+    struct gt_step step = {.first_call = gt_call_of_item(sequence, iteration.first),
+                           .end_call = gt_call_of_item(sequence, iteration.end)};
+    struct gt_map fingerprint = gt_fingerprint_of(sequence->trace, sequence->process, &step);
+    const struct gt_kind_total *total =
+        gt_find_total(sequence->trace, earlier, (struct gt_kind_look){.fingerprint = &fingerprint});
+    gt_map_free(&fingerprint);
+    return total && total->sums.flags & GT_KIND_IN_LOOP ? total->sums.count : 0;
+}
+
 static struct level describe(struct gt_sequence *sequence, const struct gt_family *family) {
     struct gt_span typical = family->typical;
-    struct level level = {.family = family, .has_layers = gt_has_layers(sequence, typical)};
+    struct level level = {.family = family,
+                          .dropped_count = count_dropped(sequence, typical),
+                          .has_layers = gt_has_layers(sequence, typical)};
     level.is_deep = level.has_layers && gt_repeated_share(sequence, typical, 2) >= 0.2;
     GT_VEC(uint32_t) waits = {0};
     for (uint32_t at = typical.first; at < typical.end && waits.count < LAYER_LIMIT; at++) {
@@ -277,6 +295,8 @@ static void mark_parts(struct search *search) {
 static bool is_loop(const struct search *search, const struct level *level) {
     const struct gt_family *family = level->family;
     uint32_t length = gt_span_length(search->window), last = family->places[family->count - 1];
+    if (level->dropped_count) // so what is left of it may be any small part of the window
+        return true;
     // It may be the layers of a single pass, unless no embedding or head lies around them.
     if (may_be_layer(level) &&
         (!level->has_layers ||
@@ -350,8 +370,12 @@ static uint32_t last_place(const struct level *level) {
     return level->family->places[level->family->count - 1];
 }
 
+static uint64_t coverage_of(const struct level *level) {
+    return level->family->covered + level->dropped_count * level->family->gap;
+}
+
 static uint64_t weight_of(const struct level *level) {
-    return (uint64_t)level->family->covered *
+    return coverage_of(level) *
            GT_MIN(level->family->member_count, is_model(level) ? CREDIBLE : 1U);
 }
 
@@ -370,9 +394,9 @@ static const struct level *choose_level(const struct search *search) {
     GT_EACH (level, &search->levels)
         if (best && !is_model(best) && level->family->count > FEW &&
             4 * level->family->gap >= largest_gap &&
-            LEAST_COVERAGE * level->family->covered >= best->family->covered &&
+            LEAST_COVERAGE * coverage_of(level) >= coverage_of(best) &&
             level->family->typical.first > last_place(best) &&
-            (!latest || level->family->covered > latest->family->covered))
+            (!latest || coverage_of(level) > coverage_of(latest)))
             latest = level;
     return latest ? latest : best;
 }

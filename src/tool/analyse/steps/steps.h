@@ -5,7 +5,7 @@
 #include "tool/model/model.h"
 
 enum gt_step_source {
-    GT_STEPS_NONE,   // the process gave the GPU no work
+    GT_STEPS_NONE,   // the process gave the GPU no work, or a ring has dropped every step
     GT_STEPS_MARKS,  // the program marked them
     GT_STEPS_ROUNDS, // they were found, and are whole rounds
     GT_STEPS_RUN,    // nothing repeats, so the run, less any warm-up, stands as one step

@@ -61,11 +61,11 @@ static void print_counters(FILE *out, const struct gt_report *report) {
     gt_table_add(&table, GT_PLAIN, "total");
     gt_table_add_counters(&table, GT_PLAIN, report->counters);
     // An excerpt's totals are of the whole run so far.
-    const char *part = has_real_steps(report->main)                          ? "per step"
-                       : report->main->process->is_excerpt && summary->count ? "captured"
-                       : summary->apart_dispatches > 0                       ? "main round"
-                                                                             : NULL;
-    if (part) {
+    const char *part = has_real_steps(report->main)        ? "per step"
+                       : report->main->process->is_excerpt ? "captured"
+                       : summary->apart_dispatches > 0     ? "main round"
+                                                           : NULL;
+    if (part && summary->count) {
         gt_table_add(&table, GT_BOLD, "%s", part);
         gt_table_add_counters(&table, GT_BOLD, summary->median);
     }
@@ -126,8 +126,8 @@ static void print_steps(FILE *out, const struct gt_report *report) {
         gt_append(&line, main->steps.marker ? ", marked by the framework" : ", found in the work");
 
     if (summary->dropped_count)
-        gt_append(&line, "; the ring kept the last %s",
-                  gt_show_count((int64_t)summary->count).text);
+        gt_append(&line, "; the ring kept %s%s", summary->count ? "the last " : "",
+                  summary->count ? gt_show_count((int64_t)summary->count).text : "none");
     if (summary->apart_dispatches > 0 && !gt_kind_at(main, 1))
         gt_append(&line, "; %s dispatch%s set apart", gt_show_count(summary->apart_dispatches).text,
                   summary->apart_dispatches == 1 ? "" : "es");
@@ -249,12 +249,13 @@ void gt_print_overview(FILE *out, const struct gt_report *report, size_t top) {
     print_title(out, report);
     gt_print_run(out, report, top);
     print_counters(out, report);
-    if (report->is_empty || report->main->summary.count)
+    bool has_steps = report->main->summary.count || report->main->summary.dropped_count;
+    if (report->is_empty || has_steps)
         fputc('\n', out);
     if (report->is_empty) {
         gt_print(out, GT_RED, "  NO GPU WORK WAS CAPTURED");
         fputc('\n', out);
-    } else if (report->main->summary.count) {
+    } else if (has_steps) {
         print_steps(out, report);
         print_times(out, report);
         gt_print_floors(out, report, top);

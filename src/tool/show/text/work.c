@@ -127,7 +127,8 @@ enum contents { KERNELS_ALONE, KERNELS_AND_OTHER_WORK, OTHER_WORK_ALONE };
 static void print_table(FILE *out, const struct gt_report *report, enum contents contents,
                         size_t top) {
     bool has_times = contents != KERNELS_ALONE && report->busy_ns != GT_UNKNOWN;
-    struct layout layout = {.has_steps = report->main->steps.source != GT_STEPS_RUN,
+    const struct gt_steps *steps = &report->main->steps;
+    struct layout layout = {.has_steps = steps->count && steps->source != GT_STEPS_RUN,
                             .has_times = has_times,
                             .is_brief = top <= GT_DEFAULT_TOP,
                             .ranking = has_times ? report->ranking : GT_RANK_BY_TOTAL};
