@@ -233,7 +233,7 @@ def test_steps_of_every_kind_are_named(export):
 def test_csv_names_the_kind_of_a_step_that_has_no_number():
     trace = server(marked=False).save()
     rows, (decode, prefill) = export_csv(trace, "--steps", "7-8"), kind_names(trace)
-    assert list(rows[0])[-4:] == ["short_name", "step_kind", "file", "line"]
+    assert list(rows[0])[-5:] == ["short_name", "step_kind", "file", "line", "device_number"]
     assert [(r["step"], r["step_kind"]) for r in rows if r["name"] == "norm"] == [
         ("7", decode),
         ("", prefill),
@@ -289,6 +289,7 @@ def test_csv_has_a_row_for_each_event():
         "start_ns": "8000",
         "duration_ns": "4000",
         "device": "Test GPU",
+        "device_number": "0",
         "queue": "stream 7",
         "launch": "1",
         "label": "op",

@@ -1,5 +1,6 @@
 """What the events of a PyTorch profiler trace mean."""
 
+import csv
 import json
 import re
 from pathlib import Path
@@ -345,6 +346,13 @@ def test_gpus_go_by_the_files_numbers(numbers):
     exported = Path("out.json").read_text()
     for title in r"GPU (\d) \(Test GPU\): stream 7", r"GPU (\d) memory":
         assert set(re.findall(title, exported)) == {f"{n}" for n in numbers}
+    rows = csv.DictReader(
+        gputally("export", trace, "--format", "csv", "-o", "-").stdout.splitlines()
+    )
+    assert {(row["kind"] == "kernel", row["device_number"]) for row in rows} == {
+        (False, ""),
+        *((True, f"{n}") for n in numbers),
+    }
 
 
 def test_the_files_of_one_process_keep_its_gpus_apart():

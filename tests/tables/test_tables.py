@@ -25,6 +25,7 @@ from harness import (
     shared,
     vulkan_demo,
 )
+from profiles import on_gpus
 from tables.queries import PAGE, QUERIES, views
 
 duckdb = pytest.importorskip("duckdb")
@@ -277,3 +278,9 @@ def test_pandas_and_polars_read_a_table_of_several_batches(package, capsys):
     assert re.search(r"late +35070000\nearly +35000000", capsys.readouterr().out)
     work = polars.from_arrow(package.load("demo.gtally").work)
     assert dict(work.group_by("name").len().rows()) == {"early": 70_000, "late": 70_000}
+
+
+def test_work_has_the_number_that_the_file_gives_its_gpu():
+    export(on_gpus(7, 3).write())
+    gpus = ask("SELECT DISTINCT device_index, device_number FROM work ORDER BY 1")
+    assert gpus == [(0, 3), (1, 7)]

@@ -9,7 +9,7 @@
 // Readers may rely on the column order: add columns only at the end.
 static const char heading[] =
     "pid,rank,step,kind,name,start_ns,duration_ns,thread,device,queue,launch,label,grid,block,"
-    "dynamic_shared_bytes,size_bytes,state,caller,short_name,step_kind,file,line\r\n";
+    "dynamic_shared_bytes,size_bytes,state,caller,short_name,step_kind,file,line,device_number\r\n";
 
 struct csv {
     FILE *out;
@@ -95,8 +95,12 @@ static void put_row(struct csv *csv, const struct gt_slice *slice) {
     put_text(csv, details.name, ",");
     put_text(csv, details.step_kind, ",");
     put_text(csv, details.file, ",");
-    if (details.line != GT_UNKNOWN)
-        fprintf(csv->out, "%" PRId64, details.line);
+    put_number(csv, details.line);
+    int64_t device = gt_track_is_on_gpu(&slice->track)
+                         ? gt_queue_device_number(csv->view, slice->track.owner)
+                         : GT_UNKNOWN;
+    if (device != GT_UNKNOWN)
+        fprintf(csv->out, "%" PRId64, device);
     fputs("\r\n", csv->out);
     csv->row_count += slice->kind != GT_SLICE_STEP;
 }

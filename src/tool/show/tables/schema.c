@@ -17,7 +17,7 @@
 const struct gt_field gt_work_fields[] = {
     SAME(run_id), FIELD("kind", details.category), SAME(name), FIELD("short_name", details.name),
     WHEN, SAME(gpu_ns), FIELD("estimated", is_estimated), DETAIL(launch),
-    SAME(device), SAME(device_index), SAME(queue), DETAIL(label),
+    SAME(device), SAME(device_index), SAME(device_number), SAME(queue), DETAIL(label),
     FIELD("grid_x", grid[0]), FIELD("grid_y", grid[1]), FIELD("grid_z", grid[2]),
     FIELD("block_x", block[0]), FIELD("block_y", block[1]), FIELD("block_z", block[2]),
     DETAIL(dynamic_shared_bytes), DETAIL(size_bytes), WHERE, {0}};

@@ -16,7 +16,7 @@ struct gt_row {
 
     // Work, and the queue that a wait was for.
     const char *name, *device, *queue;
-    int64_t device_index, gpu_ns, grid[3], block[3];
+    int64_t device_index, device_number, gpu_ns, grid[3], block[3];
     bool is_estimated, is_replay;
 
     // Steps and runs.

@@ -64,6 +64,7 @@ static void set_queue(const struct run *run, struct gt_row *row, char *const *ti
     row->queue = queue < process->queues.count ? titles[queue] : NULL;
     row->device = has_device ? text_of(run, process->devices.items[device].name) : NULL;
     row->device_index = has_device ? (int64_t)device : GT_UNKNOWN;
+    row->device_number = gt_queue_device_number(run->view, queue);
 }
 
 static void put_work(struct run *run, char *const *queue_titles) {

@@ -148,12 +148,18 @@ static bool has_numbered_gpus(const struct gt_trace *trace) {
     return false;
 }
 
+int64_t gt_queue_device_number(const struct gt_view *view, uint32_t queue) {
+    const struct gt_process *process = view->process;
+    uint32_t device = queue < process->queues.count ? process->queues.items[queue].device : GT_NONE;
+    return device < process->devices.count ? gt_device_number(process, device) : GT_UNKNOWN;
+}
+
 char *gt_queue_device_title(const struct gt_view *view, uint32_t queue) {
     const char *name = gt_queue_device(view, queue);
-    if (queue >= view->process->queues.count || !has_numbered_gpus(view->trace))
+    int64_t number = gt_queue_device_number(view, queue);
+    if (number == GT_UNKNOWN || !has_numbered_gpus(view->trace))
         return gt_strdup(name);
-    char *title = gt_format(
-        "GPU %" PRIu32, gt_device_number(view->process, view->process->queues.items[queue].device));
+    char *title = gt_format("GPU %" PRId64, number);
     if (*name && strcmp(name, title) != 0)
         gt_append(&title, " (%s)", name);
     return title;

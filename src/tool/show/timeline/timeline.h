@@ -54,6 +54,7 @@ char *gt_queue_title(const struct gt_view *view, uint32_t queue);
 
 // The name of a queue's device; "" where it is not known.
 const char *gt_queue_device(const struct gt_view *view, uint32_t queue);
+int64_t gt_queue_device_number(const struct gt_view *view, uint32_t queue); // or GT_UNKNOWN
 
 // A new string: that name or, where an import has more than a GPU 0, "GPU 7 (NAME)".
 char *gt_queue_device_title(const struct gt_view *view, uint32_t queue);
