@@ -35,7 +35,7 @@ class Model:
 
 
 def read_sample():
-    time.sleep(0.02)
+    time.sleep(0.06)
 
 
 fault, model = sys.argv[1], Model()
@@ -44,7 +44,7 @@ for _ in range(40 * (fault == "start-up")):
     driver.cuStreamSynchronize(stream)  # start-up
 for step in range(16):
     if fault == "code" or (fault == "stall" and step == 9):
-        time.sleep(0.02 if fault == "code" else 0.3)  # code
+        time.sleep(0.06 if fault == "code" else 0.3)  # code
     if fault == "loader":
         load(read_sample)  # loader
     if fault == "collection":
