@@ -60,7 +60,9 @@ static uint64_t count_dropped(const struct gt_sequence *sequence, struct gt_span
     const struct gt_kind_total *total =
         gt_find_total(sequence->trace, earlier, (struct gt_kind_look){.fingerprint = &fingerprint});
     gt_map_free(&fingerprint);
-    return total && total->sums.flags & GT_KIND_IN_LOOP ? total->sums.count : 0;
+    // Where a source cannot tell dispatches, every loop has the same empty fingerprint.
+    bool is_known = total && total->fingerprint.count && total->sums.flags & GT_KIND_IN_LOOP;
+    return is_known ? total->sums.count : 0;
 }
 
 static struct level describe(struct gt_sequence *sequence, const struct gt_family *family) {
