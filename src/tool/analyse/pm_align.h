@@ -29,8 +29,7 @@ static inline int64_t gt_pm_end_ns(const struct gt_pm_sample *sample) {
 
 static inline uint32_t gt_pm_device_of(const struct gt_process *process,
                                        const struct gt_work *work) {
-    uint32_t queue = gt_site_of_work(process, work)->queue;
-    return queue < process->queues.count ? process->queues.items[queue].device : GT_NONE;
+    return gt_device_of_queue(process, gt_site_of_work(process, work)->queue);
 }
 
 // Moves the window's samples. Returns false where too little of it is timed to place it by.

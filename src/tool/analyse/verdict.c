@@ -269,21 +269,25 @@ void gt_give_no_verdict(struct gt_verdict *verdict, const char *reason) {
     verdict->summary = gt_strdup(reason);
 }
 
+static const char *why_no_verdict(const struct gt_process_report *result, const char *otherwise) {
+    if (!result->steps.count && result->process->earlier)
+        return "Only the totals of its steps were kept.";
+    if (result->process->lacks_kernels)
+        return "The trace lacks the kernels, so when the GPU was idle is unknown.";
+    if (!result->steps.count)
+        return "The GPU was given no work.";
+    if (result->process->is_count_only)
+        return "This run was counted, not timed; `gputally record` times it.";
+    if (result->busy_ns != GT_UNKNOWN)
+        return otherwise;
+    return result->summary.gpu_bound_ns.count
+               ? "Only whole steps were timed; a capture times their kernels."
+               : "There are no GPU times.";
+}
+
 static void give_no_verdict(const struct gt_process_report *result, struct gt_verdict *verdict,
                             const char *otherwise) {
-    gt_give_no_verdict(verdict,
-                       !result->steps.count && result->process->earlier
-                           ? "Only the totals of its steps were kept."
-                       : result->process->lacks_kernels
-                           ? "The trace lacks the kernels, so when the GPU was idle is unknown."
-                       : !result->steps.count ? "The GPU was given no work."
-                       : result->process->is_count_only
-                           ? "This run was counted, not timed; `gputally record` times it."
-                       : result->busy_ns == GT_UNKNOWN
-                           ? (result->summary.gpu_bound_ns.count
-                                  ? "Only whole steps were timed; a capture times their kernels."
-                                  : "There are no GPU times.")
-                           : otherwise);
+    gt_give_no_verdict(verdict, why_no_verdict(result, otherwise));
 }
 
 static void judge_steps(const struct gt_trace *trace, struct gt_selection *selection,

@@ -445,6 +445,11 @@ const char *gt_counter_name(enum gt_counter counter);
 // Such as "a full disk and --max-size", for a set of gt_loss_cause bits. The caller frees it.
 char *gt_loss_causes_text(uint32_t causes);
 
+// GT_NONE where the queue is unknown.
+static inline uint32_t gt_device_of_queue(const struct gt_process *process, uint32_t queue) {
+    return queue < process->queues.count ? process->queues.items[queue].device : GT_NONE;
+}
+
 // What a reader knows a device by: its number in an imported file, or else its index.
 uint32_t gt_device_number(const struct gt_process *process, uint32_t device);
 

@@ -59,7 +59,7 @@ static int64_t tid_of(const struct run *run, uint32_t thread) {
 static void set_queue(const struct run *run, struct gt_row *row, char *const *titles,
                       uint32_t queue) {
     const struct gt_process *process = run->process;
-    uint32_t device = queue < process->queues.count ? process->queues.items[queue].device : GT_NONE;
+    uint32_t device = gt_device_of_queue(process, queue);
     bool has_device = device < process->devices.count;
     row->queue = queue < process->queues.count ? titles[queue] : NULL;
     row->device = has_device ? text_of(run, process->devices.items[device].name) : NULL;

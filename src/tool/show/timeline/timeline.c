@@ -134,7 +134,7 @@ char *gt_queue_title(const struct gt_view *view, uint32_t queue) {
 
 const char *gt_queue_device(const struct gt_view *view, uint32_t queue) {
     const struct gt_process *process = view->process;
-    uint32_t device = queue < process->queues.count ? process->queues.items[queue].device : GT_NONE;
+    uint32_t device = gt_device_of_queue(process, queue);
     return device < process->devices.count
                ? gt_text_of(view->trace, process->devices.items[device].name)
                : "";
@@ -150,7 +150,7 @@ static bool has_numbered_gpus(const struct gt_trace *trace) {
 
 int64_t gt_queue_device_number(const struct gt_view *view, uint32_t queue) {
     const struct gt_process *process = view->process;
-    uint32_t device = queue < process->queues.count ? process->queues.items[queue].device : GT_NONE;
+    uint32_t device = gt_device_of_queue(process, queue);
     return device < process->devices.count ? gt_device_number(process, device) : GT_UNKNOWN;
 }
 
