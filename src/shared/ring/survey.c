@@ -52,8 +52,9 @@ static void list(DIR *folder, struct gt_ring_survey *survey) {
         pid_t pid = (pid_t)strtol(file.name, NULL, 10);
         file.has_ended = pid > 0 && kill(pid, 0) != 0 && errno == ESRCH;
         off_t taken_bytes = status.st_blocks * BLOCK_BYTES;
-        bool is_sparse = (file.has_ended || !pid) && taken_bytes && taken_bytes < status.st_size;
-        file.size_bytes = (uint64_t)(is_sparse ? taken_bytes : status.st_size);
+        bool is_sparse = taken_bytes && taken_bytes < status.st_size;
+        file.taken_bytes = (uint64_t)(is_sparse ? taken_bytes : status.st_size);
+        file.size_bytes = file.has_ended || !pid ? file.taken_bytes : (uint64_t)status.st_size;
         file.parsed.stem_length = length;
         if (gt_segment_name_parse(file.name, &file.parsed) ||
             (file.has_ended && strcmp(suffix, GT_RECORDING_SUFFIX) == 0))

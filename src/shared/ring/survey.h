@@ -20,10 +20,11 @@ struct gt_ring_file {
     char name[64];
     struct gt_segment_name parsed;
     uint64_t size_bytes, end_ns;
-    bool has_ended; // its process
-    bool is_last;   // of its process. If that has ended, the size includes its own file's.
-    bool is_excess; // it is due for the ring's size, and not only for its age
-    bool is_held;   // it is due, and the launcher has chosen to keep it for now
+    uint64_t taken_bytes; // on the disk, which is far less where its age ended a segment
+    bool has_ended;       // its process
+    bool is_last;         // of its process. If that has ended, the size includes its own file's.
+    bool is_excess;       // it is due for the ring's size, and not only for its age
+    bool is_held;         // it is due, and the launcher has chosen to keep it for now
 };
 
 struct gt_ring_survey {

@@ -17,6 +17,9 @@
 // finder sees whole steps there, and so that late GPU times are in it.
 enum { BATCH_BYTES = 8 << 20, LOOKAHEAD_BYTES = 1 << 20 };
 
+// However little they hold, no more segments wait: a reader opens them all, and macOS allows 256.
+enum { BATCH_SEGMENT_COUNT = 160 };
+
 // The finder needs some steps to know a loop again, and many to be sure that they are not the
 // layers of a few larger ones. Segments that are only old wait for that, until they fill a batch.
 enum { KEPT_STEP_COUNT = 8, SURE_STEP_COUNT = 512 };
@@ -91,25 +94,27 @@ static struct batch choose_batch(const struct gt_ring_survey *survey, struct gt_
         .options = {.is_for_totals = true, .exit_reason = GT_EXIT_REASON_RUNNING}};
     // No later reading will see more of an ended process.
     uint64_t wanted_bytes = first->has_ended && !first->is_excess ? BATCH_BYTES : LOOKAHEAD_BYTES;
-    uint64_t due_bytes = 0, ahead_bytes = 0, later_bytes = 0;
+    uint64_t due_bytes = 0, ahead_bytes = 0, later_bytes = 0, due_count = 0;
     for (struct gt_ring_file *file = first; file < survey->items + survey->count; file++) {
         if (!are_siblings(file, first))
             continue;
         if (ahead_bytes >= wanted_bytes) {
-            later_bytes += file->size_bytes;
+            later_bytes += file->taken_bytes;
             continue;
         }
         if (file < survey->items + survey->due_count && !file->is_last && due_bytes < BATCH_BYTES) {
             batch.last_due = file;
-            due_bytes += file->size_bytes;
+            due_bytes += file->taken_bytes;
+            due_count++;
         } else {
-            ahead_bytes += file->size_bytes;
+            ahead_bytes += file->taken_bytes;
         }
         batch.options.last_segment = file->is_last ? 0 : file->parsed.number;
         batch.options.window.until_ns = file->is_last ? 0 : file->end_ns;
     }
     batch.has_plenty = later_bytes >= 2 * ahead_bytes;
-    batch.is_full = due_bytes >= BATCH_BYTES;
+    batch.is_full =
+        due_bytes >= BATCH_BYTES || (due_count >= BATCH_SEGMENT_COUNT && !first->has_ended);
     return batch;
 }
 
