@@ -283,15 +283,18 @@ void gt_cut_steps(struct gt_sequence *sequence, struct gt_spans *steps, struct g
     struct cutter cutter = {.sequence = sequence, .steps = steps};
     struct gt_span whole = {0, (uint32_t)sequence->items.count};
     // Start-up may fill whole windows, with no loop or with a simple one.
-    for (struct gt_span span = whole; span.first < span.end; span.first += GT_LOOP_WINDOW) {
+    for (uint32_t first = 0; first < whole.end; first += GT_LOOP_WINDOW) {
+        // The last window is as long as any, or a step's own layers could be all that it shows.
+        struct gt_span span = {
+            GT_MIN(first, whole.end - GT_MIN(whole.end, (uint32_t)GT_LOOP_WINDOW)), whole.end};
         struct gt_loop loop;
         struct gt_doubt its_doubt;
         bool is_found = gt_loop_find(sequence, span, &loop, &its_doubt);
-        if (is_found || !span.first)
+        if (is_found || !first)
             *doubt = its_doubt;
         if (is_found)
             cutter.main = loop;
-        if (is_found && (loop.is_model || span.first))
+        if (is_found && (loop.is_model || first))
             break;
     }
     if (cutter.main.count)
