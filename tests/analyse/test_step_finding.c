@@ -1,5 +1,6 @@
 #include "shared/base/hash.h"
 #include "simulation.h"
+#include "tool/analyse/totals.h"
 #include "unit.h"
 
 #include <string.h>
@@ -67,6 +68,14 @@ TEST(two_layers_of_one_length_are_one_step_in_a_run_of_any_length) {
     }
 }
 
+TEST(a_run_that_ends_just_past_the_first_window_is_read_like_any_other) {
+    for (size_t count = 27; count < 30; count++) {
+        char *script = gt_format("(((ab)300c|)16h|)%zu", count);
+        check(&(struct expected){script, script, count, count, 9617, 17, 0, 0}, 1, GT_STEPS_ROUNDS);
+        free(script);
+    }
+}
+
 // The dispatches and wait points of each step from the `first` on. `flags` are of earlier totals.
 static char *describe_steps(const char *script, size_t first, uint64_t flags, bool are_waits_late) {
     struct gt_trace *trace = gt_trace_new();
@@ -89,6 +98,23 @@ static char *describe_steps(const char *script, size_t first, uint64_t flags, bo
     gt_steps_free(&steps);
     gt_trace_free(trace);
     return text;
+}
+
+TEST(the_few_steps_that_a_ring_has_kept_are_not_taken_for_their_layers) {
+    struct gt_trace *trace = gt_trace_new();
+    struct pace pace = {.is_count_only = true};
+    struct gt_process *dropped = simulate(trace, "((abc|)16h|)20", pace);
+    struct gt_process *kept = simulate(trace, "((abc|)16h|)3", pace);
+    dropped->earlier = gt_alloc(1, sizeof *dropped->earlier);
+    kept->earlier = gt_alloc(1, sizeof *kept->earlier);
+    struct gt_steps steps;
+    gt_steps_find(trace, dropped, NULL, &steps);
+    *kept->earlier = gt_totals_up_to(trace, dropped, &steps, gt_cut_leaving(dropped, &steps, 3));
+    gt_steps_free(&steps);
+    gt_steps_find(trace, kept, NULL, &steps);
+    assert_int_equal(steps.count, 3);
+    gt_steps_free(&steps);
+    gt_trace_free(trace);
 }
 
 TEST(a_reading_that_resumes_anywhere_in_a_request_has_the_whole_runs_steps) {
@@ -337,6 +363,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_shortest_run_of_rounds_that_repeats_is_a_step),
         cmocka_unit_test(two_layers_of_one_length_are_one_step_in_a_run_of_any_length),
+        cmocka_unit_test(a_run_that_ends_just_past_the_first_window_is_read_like_any_other),
+        cmocka_unit_test(the_few_steps_that_a_ring_has_kept_are_not_taken_for_their_layers),
         cmocka_unit_test(a_reading_that_resumes_anywhere_in_a_request_has_the_whole_runs_steps),
         cmocka_unit_test(a_live_reading_that_ends_inside_a_prefill_splits_no_other),
         cmocka_unit_test(a_late_wait_that_a_dropped_step_has_counted_does_not_count_again),

@@ -67,7 +67,8 @@ def test_a_ring_counts_what_a_whole_recording_does(script):
 
 PAUSE = "sleep_us 15000"
 TICKS = f"repeat 3 [ {PAUSE} wait_finished ]"  # each begins a segment
-WAITING = "repeat 8 [ repeat 9 [ launch q launch k ] launch v wait ]"
+LAYER = "repeat 9 [ launch q launch k ] launch v"
+WAITING = f"repeat 8 [ {LAYER} wait ]"
 # Under a ring of 10 ms.
 SLOW_SCRIPTS = {
     "a pause before the last step": f"repeat 30 [ {STEP} ] {TICKS} {STEP}",
@@ -76,6 +77,8 @@ SLOW_SCRIPTS = {
     "long steps": f"repeat 20 [ {LAYERS} {PAUSE} {LAYERS} {PAUSE} launch head sync ]",
     "long marked steps": f"repeat 20 [ step {LAYERS} {PAUSE} {LAYERS} {PAUSE} launch head sync ]",
     "waits in long steps": f"repeat 20 [ {WAITING} {PAUSE} {WAITING} {PAUSE} launch head sync ]",
+    "a segment for each wait": f"repeat 20 [ repeat 16 [ {LAYER} sleep_us 1500 wait ]"
+    " launch head sync ]",
     "marks before any work": f"attach repeat 6 [ step {PAUSE} ] {STEP} repeat 20 [ step {STEP} ]"
     f" {TICKS}",
     "a late odd step": f"repeat 40 [ step launch a launch b sync ] step launch extra launch a"
@@ -249,10 +252,11 @@ def test_the_whole_run_decides_whether_an_odd_step_is_a_kind_of_its_own(run, ste
     [
         (SCRIPTS["requests"], True),
         (f"repeat 900 [ {STEP} ] repeat 900 [ repeat 50 [ launch q launch k ] sync ]", True),
+        ("repeat 30 [ repeat 14000 [ launch q launch k ] launch head sync ]", True),
         (SCRIPTS["rounds"], False),
         (SCRIPTS["marks"], False),
     ],
-    ids=["requests", "two loops", "one loop", "marks"],
+    ids=["requests", "two loops", "huge steps", "one loop", "marks"],
 )
 def test_a_ring_says_where_its_count_of_steps_may_be_off(script, is_in_doubt):
     ring = stat(script, "--keep", "1M")

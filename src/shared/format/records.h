@@ -270,7 +270,7 @@ enum gt_totals_flag {
     GT_TOTALS_GAP = 4,        // some records were dropped before they were counted
     GT_TOTALS_BORROWED = 8,   // their last step has counted the next one's first wait point
     GT_TOTALS_EARLY = 16,     // some graph was summed before its times came
-    GT_TOTALS_LOST_LOOP = 32, // after some steps, a reading found no loop in its work
+    GT_TOTALS_FEW_STEPS = 32, // after some steps, a reading held too few to be sure of them
     GT_TOTALS_ODD_APART = 64, // odd steps have rows of their own, for the reader to merge
 };
 

@@ -96,9 +96,10 @@ void gt_recall_steps(const struct gt_trace *trace, struct gt_process_report *res
     struct kept kept;
     look_at_kept(trace, result, &kept);
     recall_phases(&kept, result);
-    result->has_unlike_steps = earlier->run.flags & GT_TOTALS_LOST_LOOP;
+    result->may_be_miscounted = earlier->run.flags & GT_TOTALS_FEW_STEPS;
     for (size_t i = 0; earlier->kinds.count && i < kept.count; i++)
-        result->has_unlike_steps |= !kept.totals[i] || earlier->kinds.count > 1;
+        result->may_be_miscounted |=
+            !kept.totals[i] || earlier->kinds.count > 1 || gt_steps_are_few(&result->steps);
     // Work that follows a loop is no step, even where it is all that the ring has kept.
     if (result->steps.source == GT_STEPS_RUN && earlier->kinds.count && !kept.totals[0] &&
         !gt_follows_marks(result->process)) {

@@ -158,7 +158,7 @@ struct gt_process_report {
     struct gt_step_summary summary;
     GT_VEC(struct gt_kind_report) kinds;         // those with a chosen step, by time
     GT_VEC(struct gt_kind_report) dropped_kinds; // those of which a ring has left only totals
-    bool has_unlike_steps; // a ring has dropped some steps, and not all of the run's are alike
+    bool may_be_miscounted; // a ring has dropped some steps, and they were unlike or few at a time
     struct gt_run run;
 
     int64_t counters[GT_COUNTER_COUNT];

@@ -282,7 +282,7 @@ void gt_totals_add(struct gt_trace *trace, struct gt_totals *totals,
     add_kinds(trace, totals, other);
     struct gt_rec_totals *run = &totals->run;
     run->flags |= other->run.flags & (GT_TOTALS_MARKED | GT_TOTALS_GAP | GT_TOTALS_EARLY |
-                                      GT_TOTALS_LOST_LOOP | GT_TOTALS_ODD_APART);
+                                      GT_TOTALS_FEW_STEPS | GT_TOTALS_ODD_APART);
     run->process_count += other->run.process_count;
     run->round_count += other->run.round_count;
     run->start_up_ns += other->run.start_up_ns;
@@ -458,8 +458,8 @@ struct gt_totals gt_totals_up_to(struct gt_trace *trace, const struct gt_process
     uint32_t end_call = gt_call_from(process, cut.time_ns);
     if (process->counts_late && awaits_graph_times(process, end_call))
         totals.run.flags |= GT_TOTALS_EARLY;
-    if (steps->source == GT_STEPS_RUN && earlier.kinds.count && end_call)
-        totals.run.flags |= GT_TOTALS_LOST_LOOP;
+    if (gt_steps_are_few(steps) && earlier.kinds.count && end_call)
+        totals.run.flags |= GT_TOTALS_FEW_STEPS;
     sum_works(&adder, process, end_call);
     sum_waits(&adder, process, cut.time_ns);
     gt_map_free(&adder.works);

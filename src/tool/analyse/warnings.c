@@ -128,12 +128,14 @@ static void warn_of_ring(struct gt_report *report) {
              has_gap ? "" : "counts and sums cover the whole run; ",
              gt_show_duration(main->end_ns - main->start_ns).text);
     // Work that is unlike the loop's is told from start-up, or from an odd step, by all the rest.
-    if (report->main->has_unlike_steps && !has_gap &&
+    if (report->main->may_be_miscounted && !has_gap &&
         report->main->steps.source != GT_STEPS_MARKS && !gt_follows_marks(main) &&
         !report->has_chosen_steps)
-        warn(report, GT_NOTE_INFO,
-             "steps were found a part of the run at a time, so beside work unlike the loop's they "
-             "may be miscounted; gputally_step(), or a --keep that holds the run, settles it");
+        warn(
+            report, GT_NOTE_INFO,
+            "steps were found a part of the run at a time, and may be miscounted where a part held "
+            "few of them, or other work; gputally_step(), or a --keep that holds the run, settles "
+            "it");
 }
 
 struct timing {

@@ -223,17 +223,18 @@ static bool may_be_passes(const struct level *inner, const struct gt_family *out
 static bool is_part_of(const struct search *search, struct level *inner, struct level *outer,
                        uint32_t count) {
     const struct gt_family *in = inner->family, *out = outer->family;
+    uint64_t outer_count = out->count + outer->dropped_count;
     if (may_be_layer(inner))
         return true;
     if (count <= FEW) {
-        bool is_part = out->count >= FEW && !has_even_gaps(in, out->typical) &&
+        bool is_part = outer_count >= FEW && !has_even_gaps(in, out->typical) &&
                        (!inner->has_layers || has_halves(search, inner, outer));
         if (is_part && inner->has_layers && in->kernel_count >= out->kernel_count)
             outer->doubt.parts = count;
         return is_part;
     }
     if (inner->wait_count && inner->waits_repeat)
-        return out->count > FEW && is_layer_of_experts(inner, outer, count) &&
+        return outer_count > FEW && is_layer_of_experts(inner, outer, count) &&
                !opens_differently(search, in, out);
     // A group of layers has fewer kernels to itself than the embedding, head and sampler around it.
     if (inner->is_deep)
@@ -249,7 +250,7 @@ static bool is_part_of(const struct search *search, struct level *inner, struct 
          out->kernel_count <= in->kernel_count) ||
         rest >= GT_MAX(3 * in->gap, in->gap + 12) || opens_differently(search, in, out))
         return false;
-    if (out->count > FEW || !in->has_wait) { // the latter where the wait is in mid-layer
+    if (outer_count > FEW || !in->has_wait) { // the latter where the wait is in mid-layer
         if (may_be_passes(inner, out, count))
             outer->doubt.parts = count;
         return true;

@@ -101,6 +101,13 @@ static inline size_t gt_kinds_in_focus(const struct gt_steps *steps) {
     return count;
 }
 
+// Whether the work shows too few iterations to tell where its steps begin, or to tell them from
+// layers.
+static inline bool gt_steps_are_few(const struct gt_steps *steps) {
+    return steps->source == GT_STEPS_RUN ||
+           (steps->source != GT_STEPS_MARKS && !steps->marker && steps->count < 4);
+}
+
 // A last step that is not whole was cut short; any other is warm-up.
 static inline bool gt_is_warm_up(const struct gt_steps *steps, const struct gt_step *step) {
     return !step->is_whole && step != GT_LAST(steps);
