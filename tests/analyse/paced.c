@@ -13,13 +13,14 @@ extern const size_t spin_shader_size;
 enum { STEP_COUNT = 12, GROUP_COUNT = 32, CPU_TURNS = 5000, GPU_TURNS = 400000 };
 
 static int record_step(const struct gt_vk *vk, const struct gt_vk_pipeline *pipeline,
-                       VkDescriptorSet set, VkCommandBuffer *commands, struct gt_error *error) {
+                       VkDescriptorSet set, double size, VkCommandBuffer *commands,
+                       struct gt_error *error) {
     int status = gt_vk_begin(vk, 0, commands, error);
     if (status)
         return status;
     // Either makes a dispatch last some tens of milliseconds, far above the scheduler's noise.
-    uint32_t turns =
-        vk->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? CPU_TURNS : GPU_TURNS;
+    bool is_cpu = vk->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    uint32_t turns = (uint32_t)(size * (is_cpu ? CPU_TURNS : GPU_TURNS));
     gt_vk_barrier(vk, *commands);
     gt_vk_dispatch(vk, *commands, pipeline, set, &turns, GROUP_COUNT, 1, 1);
     return gt_vk_end(vk, *commands, error);
@@ -34,7 +35,7 @@ static int run_pipelined(const struct gt_vk *vk, const struct gt_vk_pipeline *pi
         gt_vk_check(vk->CreateFence(vk->device, &info, NULL, &fences[1]), "a fence", error);
     int step = 0;
     for (; !status && begins_step(step); step++)
-        status = record_step(vk, pipeline, set, &commands[step % 2], error) ||
+        status = record_step(vk, pipeline, set, 1, &commands[step % 2], error) ||
                  gt_vk_submit(vk, commands[step % 2], fences[step % 2], error) ||
                  (step && gt_vk_wait(vk, fences[(step - 1) % 2], error));
     if (!status && step)
@@ -46,7 +47,8 @@ static int run_pipelined(const struct gt_vk *vk, const struct gt_vk_pipeline *pi
 static int run_steps(const struct gt_vk *vk, const struct gt_vk_pipeline *pipeline,
                      VkDescriptorSet set, double pause, struct gt_error *error) {
     VkCommandBuffer commands = VK_NULL_HANDLE;
-    int status = record_step(vk, pipeline, set, &commands, error);
+    // A pause must stay short even on a slow machine, or it would read as idle time.
+    int status = record_step(vk, pipeline, set, pause > 1 ? 1 / pause : 1, &commands, error);
     for (int step = 0; step < STEP_COUNT && !status; step++) {
         uint64_t start_ns = gt_now_ns();
         status = gt_vk_run(vk, commands, error);
