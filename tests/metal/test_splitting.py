@@ -168,4 +168,5 @@ def test_the_advice_names_a_kernel_or_the_way_to_find_one(trait):
 
 def test_with_splitting_the_advice_names_kernels_and_not_their_command_buffers():
     found = titles(played("mlx_throttled=6", flags=SPLIT, env=traits("heavy")))
-    assert [title for title in found if "peed" in title] == ["Speed up layer"]
+    named = {title.removeprefix("Speed up ") for title in found if "peed" in title}
+    assert named and named <= {"norm", "mat_vec", "rope"}

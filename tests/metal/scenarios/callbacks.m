@@ -54,16 +54,16 @@ static void close_stream(void) {
 
 // ---- MLX with too many buffers in flight: commits an empty one, and sleeps for one to finish ----
 
-enum { BUFFERS_PER_TOKEN = 6, NODES_PER_BUFFER = 40, MOST_IN_FLIGHT = 2 };
+enum { BUFFERS_PER_TOKEN = 6, NODES_PER_BUFFER = 40, MOST_IN_FLIGHT = 2, LAYER_SIZE = 3 };
 
 // Each layer polls the token before, which wrote its cache.
-static Event *evaluate(Pipeline *first, Pipeline *rest, Event *before, int *empty_count) {
+static Event *evaluate(Pipeline *embed, Pipeline **layer, Event *before, int *empty_count) {
     Event *event = event_of([stream.queue device]);
     for (int i = 0; i < BUFFERS_PER_TOKEN; i++) {
         Encoder *encoder = [stream.buffer computeCommandEncoder];
         [before signaledValue];
-        dispatch(encoder, i ? rest : first, 1);
-        dispatch(encoder, rest, NODES_PER_BUFFER - 1);
+        for (int node = i * NODES_PER_BUFFER; node < (i + 1) * NODES_PER_BUFFER; node++)
+            dispatch(encoder, node ? layer[node % LAYER_SIZE] : embed, 1);
         [encoder endEncoding];
         commit(true);
         if (stream.counted - LOAD(completed_count) > MOST_IN_FLIGHT) {
@@ -83,13 +83,17 @@ static void read_token(Event *event) {
 }
 
 // Reads each token after issuing the next, by when it has long finished. Prints its empty commits.
-static void mlx_throttled(int token_count) {
+static void run_mlx(int token_count, bool lets_gpu_catch_up) {
     open_stream();
-    Pipeline *embed = pipeline_of([stream.queue device], "embed");
-    Pipeline *layer = pipeline_of([stream.queue device], "layer");
+    Device *device = [stream.queue device];
+    Pipeline *embed = pipeline_of(device, "embed");
+    Pipeline *layer[LAYER_SIZE] = {pipeline_of(device, "norm"), pipeline_of(device, "mat_vec"),
+                                   pipeline_of(device, "rope")};
     int empty_count = 0;
     Event *event = evaluate(embed, layer, nil, &empty_count);
     while (--token_count) {
+        if (lets_gpu_catch_up && token_count == 5)
+            finish_gpu_work();
         bool is_ready = [event signaledValue] >= 1;
         Event *next = evaluate(embed, layer, event, &empty_count);
         if (!is_ready && token_count % 3) // the read may find its array detached, and not poll
@@ -99,6 +103,14 @@ static void mlx_throttled(int token_count) {
     read_token(event);
     close_stream();
     printf("%d\n", empty_count);
+}
+
+static void mlx_throttled(int token_count) {
+    run_mlx(token_count, false);
+}
+
+static void mlx_catching_up(int token_count) {
+    run_mlx(token_count, true);
 }
 
 // One buffer for each thing but compute work that a buffer can hold, and one with nothing.
@@ -176,6 +188,7 @@ static void gpu_cpp(int step_count) {
 
 const struct scenario callback_scenarios[] = {
     {"mlx_throttled", mlx_throttled},
+    {"mlx_catching_up", mlx_catching_up},
     {"other_commands", other_commands},
     {"gpu_cpp", gpu_cpp},
     {NULL, NULL},

@@ -94,6 +94,12 @@ void gt_metal_settle_polls(void) {
         polled_event(&previous, previous.event, previous.value);
 }
 
+// Tokens' wait points keep the tokens' order, even where the GPU has caught up in between.
+static void settle_before(id event) {
+    if (event == latest.event)
+        gt_metal_settle_polls();
+}
+
 GT_METAL_HOOK(wait_until_completed, WAIT_UNTIL_COMPLETED, REQUIRED, (), ()) {
     static _Atomic uint32_t name;
     struct gt_rec_wait wait = {.name = gt_literal(&name, "waitUntilCompleted"),
@@ -132,6 +138,7 @@ GT_METAL_HOOK_RETURNING(uint64_t, signaled_value, SIGNALED_VALUE, REQUIRED, (), 
     uint64_t value = real(self, command);
     if (!latest.queue)
         gt_signal_polled((uintptr_t)self, true, value);
+    settle_before(self);
     polled_event(&latest, self, value);
     polled_previous(self, value);
     return value;
@@ -140,6 +147,7 @@ GT_METAL_HOOK_RETURNING(uint64_t, signaled_value, SIGNALED_VALUE, REQUIRED, (), 
 GT_METAL_HOOK_RETURNING(BOOL, wait_until_signaled, WAIT_UNTIL_SIGNALED, OPTIONAL,
                         (, uint64_t value, uint64_t timeout_ms), (, value, timeout_ms)) {
     static _Atomic uint32_t name;
+    settle_before(self);
     bool is_finished = GT_SEND(self, SIGNALED_VALUE, 0) >= value;
     if (is_finished && self == awaited.event && value <= awaited.value)
         return real(self, command, value, timeout_ms);
