@@ -18,7 +18,7 @@ static int record_step(const struct gt_vk *vk, const struct gt_vk_pipeline *pipe
     int status = gt_vk_begin(vk, 0, commands, error);
     if (status)
         return status;
-    // Either makes a dispatch last some tens of milliseconds, far above the scheduler's noise.
+    // Either makes a dispatch of size 1 last ten milliseconds or more.
     bool is_cpu = vk->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     uint32_t turns = (uint32_t)(size * (is_cpu ? CPU_TURNS : GPU_TURNS));
     gt_vk_barrier(vk, *commands);
@@ -47,8 +47,8 @@ static int run_pipelined(const struct gt_vk *vk, const struct gt_vk_pipeline *pi
 static int run_steps(const struct gt_vk *vk, const struct gt_vk_pipeline *pipeline,
                      VkDescriptorSet set, double pause, struct gt_error *error) {
     VkCommandBuffer commands = VK_NULL_HANDLE;
-    // A pause must stay short even on a slow machine, or it would read as idle time.
-    int status = record_step(vk, pipeline, set, pause > 1 ? 1 / pause : 1, &commands, error);
+    // Steps must outlast a busy machine's stalls, but a long pause would read as idle time.
+    int status = record_step(vk, pipeline, set, pause > 1 ? 0.4 : 5, &commands, error);
     for (int step = 0; step < STEP_COUNT && !status; step++) {
         uint64_t start_ns = gt_now_ns();
         status = gt_vk_run(vk, commands, error);
