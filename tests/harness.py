@@ -28,6 +28,12 @@ def is_sanitized():
     return b"__asan_init" in LIBRARY.read_bytes()
 
 
+def skip_sanitized_forks():
+    """For a test that forks while another thread may allocate."""
+    if is_sanitized():
+        pytest.skip("GCC 12's sanitizer may leave its allocator locked in a forked child")
+
+
 def run(*command, status=0, env=None, timeout=300, **options):
     """Runs a command and checks its exit status, unless that is None."""
     done = subprocess.run(

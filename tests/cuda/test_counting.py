@@ -12,6 +12,7 @@ from harness import (
     program,
     record,
     run,
+    skip_sanitized_forks,
     stat,
 )
 
@@ -92,10 +93,12 @@ def test_symbol_lookups_are_undisturbed():
 
 
 def test_a_child_forked_during_a_lookup_can_make_its_own():
+    skip_sanitized_forks()
     gputally("stat", "--", program("forking_lookups"))
 
 
 def test_a_child_forked_during_a_call_can_free_what_it_inherited(standin):
+    skip_sanitized_forks()
     assert counters(stat(program("cuda_now"), "forks_while_busy")) == (40, 40, 10, 10, 10)
 
 

@@ -3,7 +3,7 @@
 //     scripted repeat 16 [ launch matmul launch softmax sync ] fork [ launch copy _exit ]
 //
 // `words` below lists what a script can say. A block in brackets follows repeat N, threads N,
-// fork and before_fork.
+// processes N, fork and before_fork.
 #include "gputally.h"
 #include "guest/recorder/recorder.h"
 #include "scripted_probe.h"
@@ -54,12 +54,15 @@ static void run_threads(unsigned long count, char **script) {
         pthread_join(threads[i], NULL);
 }
 
-static void run_child(char **script) {
+static void run_children(unsigned long count, char **script) {
+    if (!count)
+        return;
     pid_t child = fork();
     if (child == 0) {
         run(script);
         exit(0);
     }
+    run_children(count - 1, script);
     int status;
     if (child < 0 || waitpid(child, &status, 0) != child || status)
         abort();
@@ -184,7 +187,8 @@ static void checked(int result) {
     WORD(no_descriptors, 0, use_up_descriptors())                                                  \
     WORD(repeat, 2, repeat(number(argument[0]), argument + 2))                                     \
     WORD(threads, 2, run_threads(number(argument[0]), argument + 2))                               \
-    WORD(fork, 1, run_child(argument + 1))                                                         \
+    WORD(fork, 1, run_children(1, argument + 1))                                                   \
+    WORD(processes, 2, run_children(number(argument[0]), argument + 2))                            \
     WORD(before_fork, 1, script_before_fork = argument + 1)                                        \
     WORD(exec, 0, checked(execvp(argument[0], argument)))                                          \
     WORD(_exit, 0, _exit(0))                                                                       \

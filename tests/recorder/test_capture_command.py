@@ -334,8 +334,8 @@ def test_an_empty_capture_says_why_and_writes_nothing(launcher, script, words, s
 
 
 def test_every_busy_worker_is_captured_and_an_idle_parent_is_not_waited_for():
-    worker = f"fork [ launch a say ready {SERVER.format('step')} ]"
-    with serving(f"threads 2 [ {worker} ]", "on_demand") as server:
+    worker = f"launch a say ready {SERVER.format('step')}"
+    with serving(f"processes 2 [ {worker} ]", "on_demand") as server:
         assert [server.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
         done = gputally("capture", server.pid, "--steps", 2, "-o", "t")
     assert "2 steps of 2 processes" in done.stderr

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import IS_MACOS, needs_linux, program, run, tool
+from harness import IS_MACOS, needs_linux, program, run, skip_sanitized_forks, tool
 from recorder.raw import (
     ENDED,
     Recording,
@@ -61,6 +61,7 @@ def test_each_side_of_an_exec_has_a_file():
 
 
 def test_forks_among_busy_threads_never_hang():
+    skip_sanitized_forks()
     script = "threads 8 [ repeat 10 [ repeat 50 [ push_unique launch a pop sync ] "
     _, recordings = play_recorded(script + "fork [ push_unique launch b _exit ] ] ]", every=2)
     assert [recording.kernels() for recording in recordings[1:]] == [["b"]] * 80

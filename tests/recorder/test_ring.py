@@ -69,7 +69,7 @@ def test_processes_that_are_dropped_whole_share_one_warning():
     "script",
     [
         f"threads 4 [ repeat 2500 [ {STEP} ] ] kill",
-        f"threads 3 [ fork [ repeat 3000 [ {STEP} ] ] ]",
+        f"processes 3 [ repeat 3000 [ {STEP} ] ]",
         f"repeat 12 [ fork [ repeat 600 [ {STEP} ] ] ]",
         "repeat 50000 [ push_unique launch a pop step_unique allocate 1 64 release 1 ]",
     ],
@@ -79,7 +79,7 @@ def test_the_folder_stays_within_its_size(script):
     Path("recording").mkdir()
     play(script, folder="recording", keep="4M", count_only=1, status=None)
     # While the thread that turns the ring is off its core, others can make one segment of it all.
-    assert (0 if "threads" in script else MIB) < folder_bytes() <= 4 * MIB
+    assert (MIB if script.startswith("repeat") else 0) < folder_bytes() <= 4 * MIB
     summary = report("recording", status=None)
     assert summary["kernels"] and "unknown" not in str(summary["kernels"][0]["name"])
     assert not re.search(r"damaged|lost|lacks|\d{6} s", str(summary["warnings"]))
