@@ -162,7 +162,8 @@ static struct gt_span find_outer_step(const struct cutter *cutter, const struct 
     struct gt_sequence *sequence = cutter->sequence;
     uint32_t from = is_leading ? rest.end : rest.first, limit = is_leading ? rest.first : rest.end;
     const struct gt_span examples[] = {cutter->example, loop->typical};
-    for (int i = !cutter->example.end; i < 1 + (loop != &cutter->main); i++) {
+    int example_count = loop == &cutter->main ? 1 : 2;
+    for (int i = cutter->example.end ? 0 : 1; i < example_count; i++) {
         uint32_t edge = find_edge(sequence, from, limit, examples[i], true);
         struct gt_span step = {GT_MIN(from, edge), GT_MAX(from, edge)};
         if (gt_similarity(sequence, GT_BY_NAME, step, examples[i]) >= (i ? 0.9 : 0.5))
