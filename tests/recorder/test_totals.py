@@ -13,14 +13,14 @@ import pytest
 from harness import GPUTALLY, gputally, program, report
 
 MIB = 1 << 20
+LAYER = "repeat 9 [ launch q launch k ] launch v"
 LAYERS = "repeat 50 [ launch a launch b ]"
 STEP = f"{LAYERS} launch head sync"
 REQUEST = f"submit prefill 4000 wait repeat 20 [ {STEP} ]"
 # Each takes more than the ring holds, and less than the backlog that a slow launcher gets.
 SCRIPTS = {
     "rounds": f"launch load sync repeat 1800 [ {STEP} ]",
-    "waits in layers": "repeat 500 [ repeat 16 [ repeat 9 [ launch q launch k ] launch v wait ]"
-    " launch head sync ]",
+    "waits in layers": f"repeat 500 [ repeat 16 [ {LAYER} wait ] launch head sync ]",
     "requests": f"repeat 60 [ {REQUEST} ]",
     "marks": f"repeat 360 [ step_named draft {STEP} repeat 4 [ step_named check {LAYERS} wait ] ]",
     "marks and no wait": f"repeat 1800 [ step {LAYERS} ] sync",
@@ -67,7 +67,6 @@ def test_a_ring_counts_what_a_whole_recording_does(script):
 
 PAUSE = "sleep_us 15000"
 TICKS = f"repeat 3 [ {PAUSE} wait_finished ]"  # each begins a segment
-LAYER = "repeat 9 [ launch q launch k ] launch v"
 WAITING = f"repeat 8 [ {LAYER} wait ]"
 # Under a ring of 10 ms.
 SLOW_SCRIPTS = {

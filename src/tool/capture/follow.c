@@ -13,8 +13,7 @@ enum {
     NEIGHBOUR_COUNT = 10, // on either side of a slow step
     RECENT_STEP_COUNT = 128,
     SETTLED_WAIT_COUNT = 512,
-    LOOP_MIN_COUNT = 4, // of iterations that the finder needs to tell a step from a layer
-    REST_FACTOR = 3,    // after a reading, so as to leave the processor to the program
+    REST_FACTOR = 3, // after a reading, so as to leave the processor to the program
 };
 
 static struct gt_control *control_of(const struct gt_follower *follower) {
@@ -58,9 +57,9 @@ static bool has_enough_steps(const struct gt_follower *follower, const struct gt
                         gt_now_ns() - control->start_ns > SETTLED_NS;
     if (!round_count) // it has not waited yet, and perhaps never does
         return gt_now_ns() - control->start_ns > SETTLED_NS &&
-               part->steps.numbered_count > follower->request->step_count + LOOP_MIN_COUNT;
+               part->steps.numbered_count > follower->request->step_count + GT_LOOP_MIN_COUNT;
     return knows_period && last != GT_LAST(&part->steps) &&
-           round_count >= LOOP_MIN_COUNT * control->round_period;
+           round_count >= GT_LOOP_MIN_COUNT * control->round_period;
 }
 
 static const struct gt_step *slow_step_of(const struct gt_follower *follower,

@@ -10,7 +10,8 @@
 
 enum {
     SAMPLES = 16,
-    FEW = 3,            // so few iterations in an outer loop are its halves or micro-batches
+    // So few iterations in an outer loop are its halves or micro-batches.
+    FEW = GT_LOOP_MIN_COUNT - 1,
     BLOCK_LIMIT = 16,   // a model has fewer groups of layers than this
     LAYER_LIMIT = 128,  // and no more layers than this
     LONG_LAYER = 512,   // in items

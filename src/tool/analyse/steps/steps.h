@@ -101,11 +101,12 @@ static inline size_t gt_kinds_in_focus(const struct gt_steps *steps) {
     return count;
 }
 
-// Whether the work shows too few iterations to tell where its steps begin, or to tell them from
-// layers.
+// Fewer iterations do not tell where a loop's steps begin, or tell them from layers.
+enum { GT_LOOP_MIN_COUNT = 4 };
+
 static inline bool gt_steps_are_few(const struct gt_steps *steps) {
     return steps->source == GT_STEPS_RUN ||
-           (steps->source != GT_STEPS_MARKS && !steps->marker && steps->count < 4);
+           (steps->source != GT_STEPS_MARKS && !steps->marker && steps->count < GT_LOOP_MIN_COUNT);
 }
 
 // A last step that is not whole was cut short; any other is warm-up.
