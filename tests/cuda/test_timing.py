@@ -1,6 +1,9 @@
 """GPU times from CUPTI, and what happens when it fails or is wanted elsewhere."""
 
+import os
+import signal
 import subprocess
+import time
 
 import pytest
 from harness import GPUTALLY, gputally, kernel_counts, program, record, report, run, stat
@@ -15,6 +18,10 @@ def recorded(scenario, flags=(), status=0, **options):
 
 def warned(summary, words):
     return any(words in warning for warning in summary["warnings"])
+
+
+def has_timed_steps(summary):
+    return (summary["gpu"]["timed_dispatches"] or 0) >= 40
 
 
 def test_every_kernel_gets_its_own_time(driver):
@@ -200,3 +207,19 @@ def test_a_running_server_is_captured_from_outside(driver):
         finally:
             server.terminate()
     assert report("asked.gtally")["gpu"]["timed_dispatches"] == 12
+
+
+def test_a_capture_keeps_its_times_when_the_server_is_killed(driver):
+    command = [GPUTALLY, "record", "--on-demand", "--", program("cuda_now"), "serves"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as server:
+        try:
+            server.stdout.readline()
+            words = ["capture", str(server.pid), "--seconds", "600", "-o", "asked.gtally"]
+            asker = subprocess.Popen([GPUTALLY, *words], stderr=subprocess.PIPE, text=True)
+            while asker.poll() is None and not has_timed_steps(report(status=None)):
+                time.sleep(0.05)
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+    assert "the program ended" in asker.communicate(timeout=60)[1]
+    assert asker.returncode == 3
+    assert has_timed_steps(report("asked.gtally", status=3))
