@@ -54,6 +54,20 @@ template <bool FROM_CLUSTER = false> DEVICE void barrier_wait(uint64_t *barrier,
 #undef WAIT
 }
 
+// Sleeps until the barrier's first phase ends, and then returns true, or until the time is up.
+DEVICE bool barrier_opens_within(uint64_t *barrier, uint32_t time_ns) {
+    uint32_t start_ns, now_ns, is_open;
+    asm volatile("mov.u32 %0, %%globaltimer_lo;" : "=r"(start_ns));
+    do {
+        __nanosleep(100);
+        asm volatile("{.reg .pred done; mbarrier.test_wait.parity.shared::cta.b64 done, [%2], 0;"
+                     "selp.u32 %0, 1, 0, done; mov.u32 %1, %%globaltimer_lo;}"
+                     : "=r"(is_open), "=r"(now_ns)
+                     : "r"(shared_address(barrier)));
+    } while (!is_open && now_ns - start_ns < time_ns);
+    return is_open;
+}
+
 // Data that is read once should leave L2 first, and not push out the next kernel's.
 DEVICE uint64_t cache_policy(bool evicts_first) {
     uint64_t policy;

@@ -55,7 +55,8 @@ struct gt_qmm_arguments {
     uint32_t stage_bytes;
     uint32_t prefetch_blocks, prefetch_step; // column blocks to prefetch, and how many at a time
     // wgmma only
-    uint32_t handover_block; // on reaching which, a block lets the next kernel start
+    uint32_t handover_block;    // on reaching which, a block lets the next kernel start
+    uint32_t prefetch_delay_ns; // from a block's start
     uint32_t x_rows; // that are copied; a taller tile reads on into sums that are never stored
     uint32_t stages;
     uint32_t depth_shift;                 // a stage is 1 << depth_shift column blocks deep

@@ -56,6 +56,7 @@ static uint32_t lay_out_wgmma(const struct gt_qmm_plan *plan, struct gt_qmm_argu
     arguments->x_rows = GT_MIN(gt_qmm_ceil_div(arguments->m, 8) * 8, tiling->tile_m);
     arguments->stages = plan->stages;
     arguments->handover_block = plan->handover_block;
+    arguments->prefetch_delay_ns = plan->prefetch_delay_ns;
     arguments->depth_shift = plan->depth_shift;
     arguments->splits = plan->splits;
     arguments->split_blocks =

@@ -31,7 +31,7 @@ struct gt_qmm_plan {
     bool overlaps; // starts before the kernel ahead of it has ended
     uint32_t prefetch_blocks, prefetch_step;
     // wgmma only
-    uint32_t handover_block;
+    uint32_t handover_block, prefetch_delay_ns;
     uint32_t blocks; // that share the panels
     uint32_t splits, team_shift, stages, depth_shift;
     bool has_pairs;

@@ -57,13 +57,12 @@ static bool is_prefetched_whole(const struct load *load) {
 }
 
 // Whether memory limits a plan that hands over to the next kernel as it streams. Deep stages then
-// gain nothing, and more often fall into a slower rhythm with that kernel.
-static bool streams_slowly(const struct search *search, const struct gt_qmm_plan *plan,
-                           const struct load *load) {
-    double round_bytes =
-        (double)GT_QMM_PANEL_STRIPS * search->problem.matrix.block_bytes * plan->blocks;
+// gain nothing, and hand over less precisely.
+static bool streams_slowly(const struct gt_qmm_chip *chip, const struct gt_qmm_matrix *matrix,
+                           const struct gt_qmm_plan *plan, const struct load *load) {
+    double round_bytes = (double)GT_QMM_PANEL_STRIPS * matrix->block_bytes * plan->blocks;
     return plan->leaves_room && plan->splits == 1 && !is_prefetched_whole(load) &&
-           round_bytes / search->chip->bytes_per_ns > SHALLOW_NS;
+           round_bytes / chip->bytes_per_ns > SHALLOW_NS;
 }
 
 // Sets as many stages as fit and help. Returns whether they are enough for a steady stream.
@@ -74,7 +73,9 @@ static bool fit_stages(struct search *search, struct gt_qmm_plan *plan, const st
     uint32_t fixed_bytes = gt_qmm_lay_out(plan, &search->problem);
     uint32_t all = (search->problem.split_blocks >> plan->depth_shift) * load->rounds;
     uint32_t least = GT_MIN(GT_MAX(2 * teams, 3), all);
-    uint32_t most = streams_slowly(search, plan, load) ? SLOW_STAGES : GT_QMM_MAX_STAGES;
+    uint32_t most = streams_slowly(search->chip, &search->problem.matrix, plan, load)
+                        ? SLOW_STAGES
+                        : GT_QMM_MAX_STAGES;
     uint32_t useful = RING_BLOCKS / (load->resident * load->round_panels) >> plan->depth_shift;
     if (fixed_bytes >= room_bytes)
         return false;
@@ -89,7 +90,8 @@ static bool fit_stages(struct search *search, struct gt_qmm_plan *plan, const st
 // hold too little in flight.
 static bool fit_ring(struct search *search, struct gt_qmm_plan *plan, const struct load *load) {
     uint32_t tile_m = plan->tiling->tile_m;
-    bool is_shallow = tile_m >= GT_QMM_TALL_TILE || streams_slowly(search, plan, load);
+    bool is_shallow = tile_m >= GT_QMM_TALL_TILE ||
+                      streams_slowly(search->chip, &search->problem.matrix, plan, load);
     uint32_t deepest = is_shallow ? 0 : tile_m > 16 || plan->leaves_room ? 1 : 2;
     for (uint32_t shift = deepest + 1; shift-- > 0;) {
         plan->depth_shift = shift;
@@ -102,9 +104,25 @@ static bool fit_ring(struct search *search, struct gt_qmm_plan *plan, const stru
     return false;
 }
 
-// A block that can only start as another leaves has time for just one step. Otherwise the next
-// kernel must have started before any block ends, and they drift apart by up to an eighth.
-static void plan_overlap(struct gt_qmm_plan *plan, const struct load *load) {
+// The next kernel's blocks must all start before any of these ends, or two of them share a
+// multiprocessor and take a third longer. But a prefetch before the last sixth of the stream
+// only slows it. So they start an eighth sooner than that, and sleep.
+static void plan_handover(const struct search *search, struct gt_qmm_plan *plan,
+                          const struct load *load) {
+    const struct gt_qmm_matrix *matrix = &search->problem.matrix;
+    uint32_t prefetch_block = load->column_blocks - gt_qmm_ceil_div(load->column_blocks, 6);
+    uint32_t margin_blocks = load->column_blocks / 8;
+    double stream_ns = (double)GT_QMM_PANEL_STRIPS * matrix->block_bytes * matrix->panels *
+                       matrix->column_blocks / search->chip->bytes_per_ns;
+    uint32_t block = prefetch_block - margin_blocks;
+    plan->handover_block = block >> plan->depth_shift << plan->depth_shift;
+    plan->prefetch_delay_ns =
+        (uint32_t)(stream_ns * margin_blocks / load->column_blocks / load->rounds);
+}
+
+// A block that can only start as another leaves has time for just one step.
+static void plan_overlap(const struct search *search, struct gt_qmm_plan *plan,
+                         const struct load *load) {
     uint32_t panels = load->resident * load->round_panels;
     plan->overlaps = true;
     plan->prefetch_step = GT_MAX(PREFETCH_STEP / panels, 1);
@@ -113,9 +131,8 @@ static void plan_overlap(struct gt_qmm_plan *plan, const struct load *load) {
     } else if (is_prefetched_whole(load)) {
         plan->prefetch_blocks = load->column_blocks;
     } else {
-        uint32_t block = load->column_blocks - gt_qmm_ceil_div(load->column_blocks, 6);
         plan->prefetch_blocks = GT_MAX(PREFETCH_BLOCKS / panels >> plan->depth_shift, 1);
-        plan->handover_block = block >> plan->depth_shift << plan->depth_shift;
+        plan_handover(search, plan, load);
     }
 }
 
@@ -137,7 +154,7 @@ static void try_blocks(struct search *search, struct gt_qmm_plan shape, uint32_t
         if (search->count == GT_QMM_MAX_PLANS || !fit_ring(search, &plan, &load))
             continue;
         if (search->chip->can_overlap)
-            plan_overlap(&plan, &load);
+            plan_overlap(search, &plan, &load);
         search->plans[search->count++] = plan;
     }
 }
@@ -213,9 +230,12 @@ double gt_qmm_estimate_ns(const struct gt_qmm_chip *chip, const struct gt_qmm_ar
     const double team_blocks = waves * load.rounds * load.column_blocks / teams;
     // With two sets of registers, a warpgroup holds a stage until it has begun the next.
     const double free_stages = plan->stages / teams - (warpgroups(plan->tiling) < 4);
+    // A short tile that waits for memory has time to spare for its copies.
+    const bool hides_copies = rows <= 16 && streams_slowly(chip, matrix, plan, &load);
 
     // For one column block of one panel.
-    const double tensor_ns = GT_MAX(105 + 1.25 * rows + 30 / depth, 2.5 * rows);
+    const double copy_ns = hides_copies ? 0 : 30 / depth;
+    const double tensor_ns = GT_MAX(105 + 1.25 * rows + copy_ns, 2.5 * rows);
     const double warpgroup_ns = 191 + 0.65 * rows;
     const double refill_ns = 690 / (GT_MAX(free_stages, 1) * depth);
     const double memory_ns = GT_QMM_PANEL_STRIPS * matrix->block_bytes / chip->bytes_per_ns;

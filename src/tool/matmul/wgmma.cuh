@@ -92,6 +92,9 @@ template <int TILE_M> struct producer : block_share<TILE_M> {
     }
 
     __device__ __forceinline__ void prefetch_weights() const {
+        if (arguments.prefetch_delay_ns &&
+            barrier_opens_within(&signals.full[0], arguments.prefetch_delay_ns))
+            return; // the copies have begun
         prefetch(arguments, round_weights(), blocks,
                  {panels, arguments.prefetch_step * panel_bytes, panel_pitch});
     }

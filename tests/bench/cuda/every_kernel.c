@@ -73,6 +73,7 @@ static int add_tilings(struct gt_job *job, const struct gt_qmm_shape *shape,
             plan.overlaps = true;
             plan.prefetch_blocks = 64;
             plan.prefetch_step = 2;
+            plan.prefetch_delay_ns = shape->type == GT_BF16 ? 200 : 0;
         }
         if (tiling->family != GT_QMM_WGMMA)
             status = add_plan(job, operands, plan, error);

@@ -130,6 +130,17 @@ TEST(a_vector_has_deep_stages_only_where_memory_outruns_shallow_ones) {
     assert_int_equal(gt_qmm_choose(&h200, &wide, 1).depth_shift, 1);
 }
 
+TEST(a_long_stream_lets_the_next_kernel_start_well_before_it_may_prefetch) {
+    for (uint32_t k = 4096; k <= 16384; k += 2048) {
+        struct gt_qmm_matrix matrix = gt_qmm_matrix_of(14336, k, 32);
+        struct gt_qmm_plan plan = gt_qmm_choose(&h100, &matrix, 4);
+        double block_ns = 14336.0 / GT_QMM_STRIP_ROWS * matrix.block_bytes / h100.bytes_per_ns;
+        assert_true(plan.leaves_room && plan.prefetch_delay_ns >= 1000);
+        assert_in_range(plan.handover_block + (uint32_t)(plan.prefetch_delay_ns / block_ns),
+                        matrix.column_blocks * 3 / 4, matrix.column_blocks * 7 / 8);
+    }
+}
+
 TEST(blocks_share_the_panels_so_that_no_wave_is_half_empty) {
     struct gt_qmm_matrix matrix = gt_qmm_matrix_of(14336, 4096, 32);
     for (uint32_t m = 256; m <= 8192; m *= 2) {
@@ -181,6 +192,7 @@ int main(void) {
         cmocka_unit_test(every_shape_gets_a_plan_that_fits),
         cmocka_unit_test(few_tiles_share_the_columns_and_many_do_not),
         cmocka_unit_test(a_vector_has_deep_stages_only_where_memory_outruns_shallow_ones),
+        cmocka_unit_test(a_long_stream_lets_the_next_kernel_start_well_before_it_may_prefetch),
         cmocka_unit_test(blocks_share_the_panels_so_that_no_wave_is_half_empty),
         cmocka_unit_test(overlap_changes_no_choice_that_bears_on_the_result),
         cmocka_unit_test(bad_shapes_and_pointers_are_refused_with_a_reason),
