@@ -162,6 +162,17 @@ TEST(a_live_reading_that_ends_inside_a_prefill_splits_no_other) {
     }
 }
 
+TEST(the_start_of_a_step_that_a_kill_cut_off_is_no_kind_of_its_own) {
+    for (size_t layers = 0; layers < 16; layers++) {
+        char *script = gt_format("(efgh(abcd)16|)10efgh(abcd)%zu", layers);
+        struct gt_report *report = report_of(script, (struct pace){0});
+        assert_int_equal(report->main->steps.kinds.count, 1);
+        assert_int_equal(report->main->summary.median[GT_DISPATCHES], 68);
+        free_report(report);
+        free(script);
+    }
+}
+
 TEST(a_late_wait_that_a_dropped_step_has_counted_does_not_count_again) {
     char *whole = describe_steps("(^a!bc)8", 4, 0, true);
     char *resumed = describe_steps("(^a!bc)4", 0, GT_TOTALS_AT_STEP | GT_TOTALS_BORROWED, true);
@@ -367,6 +378,7 @@ int main(void) {
         cmocka_unit_test(the_few_steps_that_a_ring_has_kept_are_not_taken_for_their_layers),
         cmocka_unit_test(a_reading_that_resumes_anywhere_in_a_request_has_the_whole_runs_steps),
         cmocka_unit_test(a_live_reading_that_ends_inside_a_prefill_splits_no_other),
+        cmocka_unit_test(the_start_of_a_step_that_a_kill_cut_off_is_no_kind_of_its_own),
         cmocka_unit_test(a_late_wait_that_a_dropped_step_has_counted_does_not_count_again),
         cmocka_unit_test(warm_up_prefill_and_teardown_are_set_apart),
         cmocka_unit_test(kernels_may_vary_and_odd_steps_stay_steady),

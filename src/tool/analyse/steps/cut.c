@@ -203,6 +203,13 @@ static struct gt_span find_ending(struct gt_sequence *sequence, const struct gt_
     return find_rest(sequence, loop, (struct gt_span){closed, span.end}, true, false);
 }
 
+// A kill can leave so little of a step that it would be a kind of its own.
+static bool is_fragment(const struct gt_sequence *sequence, const struct gt_loop *loop,
+                        struct gt_span step) {
+    return loop->ends_in_wait && !sequence->process->goes_on && step.end == sequence->items.count &&
+           !gt_is_wait(sequence, step.end - 1) && 3 * gt_span_length(step) < 2 * loop->size;
+}
+
 static void cut_at_landmarks(struct cutter *cutter, const struct gt_loop *loop, struct gt_span span,
                              unsigned depth) {
     struct gt_sequence *sequence = cutter->sequence;
@@ -241,7 +248,9 @@ static void cut_at_landmarks(struct cutter *cutter, const struct gt_loop *loop, 
     }
     if (closed == GT_NONE)
         return;
-    GT_PUSH(cutter->steps, (struct gt_span){start, trailing.first});
+    struct gt_span last = {start, trailing.first};
+    if (cutter->steps->count == first || !is_fragment(sequence, loop, last))
+        GT_PUSH(cutter->steps, last);
     // A first step that is unlike the others is the prefill, so that what precedes it is set-up.
     cut_outer_rest(
         cutter, loop, leading, true,
