@@ -5,7 +5,7 @@ import statistics
 from pathlib import Path
 
 import pytest
-from bench.runs import EXAMPLES, LADDER, refusal, rows_of
+from bench.runs import EXAMPLES, LADDER, refusal, results_of, rows_of
 from harness import GPUTALLY, gputally, program, report, run, tool
 
 pytestmark = pytest.mark.gpu
@@ -104,6 +104,25 @@ def test_a_write_outside_the_output_is_wrong():
     words = ("kernel", "stray.cu", "--grid=1", "--block=32", "--arg=in:f32:32", "--arg=out:f32:32")
     rows = rows_of(*words, *variants, status=1)
     assert [row["verified"] for row in rows.values()] == [True, False, False, False]
+
+
+def test_a_sweep_ranks_the_right_variants_at_each_size():
+    Path("scale.cu").write_text(
+        "__global__ void scale(float *x, float *y) {"
+        "  int i = blockIdx.x * blockDim.x + threadIdx.x; y[i] = x[i] * (FACTOR); }"
+    )
+    sweep = ("--sizes=N=4K,1M", "--block=64,256,64K", "-DFACTOR=2,1+1,3", "--html=sweep.html")
+    launch = ("--grid=N/BX", "--arg=in:f32:N", "--arg=out:f32:N", "--iterations=20")
+    rows = results_of("kernel", "scale.cu", *sweep, *launch, status=1)["variants"]
+    for size in (4096, 1 << 20):
+        ranked = [row for row in rows if row["size"]["value"] == size and row["rank"]]
+        ranked.sort(key=lambda row: row["rank"])
+        assert {tuple(row["settings"].values()) for row in ranked} == {
+            (block, factor) for block in ("64", "256") for factor in ("2", "1+1")
+        }
+        times_ns = [row["median_ns"] for row in ranked]
+        assert times_ns == sorted(times_ns)
+    assert "FACTOR=1+1" in Path("sweep.html").read_text()
 
 
 def test_a_kernel_that_aborts_is_named():
