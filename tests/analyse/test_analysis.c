@@ -57,6 +57,26 @@ TEST(a_gpu_bound_step_keeps_its_kernels_after_a_likelier_change_to_the_host) {
     free_report(report);
 }
 
+static size_t place_of_host_change(const char *script, int64_t think_ns) {
+    struct gt_report *report =
+        report_of(script, (struct pace){.kernel_ns = 2000000, .think_ns = think_ns});
+    const struct gt_verdict *verdict = &report->main->verdict;
+    size_t place = 0;
+    while (place < verdict->suggestion_count &&
+           verdict->suggestions[place].kind == GT_SUGGEST_KERNEL)
+        place++;
+    free_report(report);
+    return place;
+}
+
+TEST(a_sure_gain_is_not_crowded_out_by_hot_kernels) {
+    const char *script = "(^.aaaabbc|)20"; // the kernels take 8, 4 and 2 ms
+    assert_int_equal(place_of_host_change(script, 2800000), 0);
+    assert_int_equal(place_of_host_change(script, 1400000), 1);
+    assert_int_equal(place_of_host_change(script, 700000), 2);
+    assert_int_equal(place_of_host_change(script, 350000), GT_SUGGESTION_LIMIT);
+}
+
 TEST(a_wait_after_each_short_kernel_is_sync_bound) {
     check_verdict("(^(a|)30)20", (struct pace){.kernel_ns = 2000}, GT_BOUND_SYNC, GT_SUGGEST_WAIT);
 }
@@ -214,6 +234,7 @@ int main(void) {
         cmocka_unit_test(short_kernels_in_a_graph_are_gpu_bound),
         cmocka_unit_test(long_kernels_are_gpu_bound_with_or_without_waits),
         cmocka_unit_test(a_gpu_bound_step_keeps_its_kernels_after_a_likelier_change_to_the_host),
+        cmocka_unit_test(a_sure_gain_is_not_crowded_out_by_hot_kernels),
         cmocka_unit_test(a_wait_after_each_short_kernel_is_sync_bound),
         cmocka_unit_test(taking_turns_with_the_gpu_is_sync_bound),
         cmocka_unit_test(the_parts_are_what_the_program_did),

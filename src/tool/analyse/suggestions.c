@@ -1,6 +1,7 @@
 // Chooses and words the changes that could take most off a step, or off the run.
 #include "tool/analyse/offers.h"
 #include "tool/base/text.h"
+#include "tool/model/names.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,6 +12,9 @@ static const double LEAST_SHARE = 0.01;
 // A kernel's saving is all of its time above its floor, of which tuning seldom gains more than
 // this. The others are what the change would bring.
 static const double LIKELY_KERNEL_GAIN = 0.25;
+
+// A vendor's kernel is tuned already, and its user can change only its shapes and types.
+static const double LIKELY_VENDOR_GAIN = 0.125;
 
 // A kernel at its roof is worth a mention from this share of the time.
 static const double HOT_SHARE = 0.05;
@@ -188,7 +192,10 @@ static bool is_work(const struct gt_offer *offer) {
 // Where the GPU is the limit and its kernels have no times, finding those comes before all else.
 static double likely_share(const struct gt_offer *offer, enum gt_bound bound) {
     bool is_next_step = offer->form == GT_OFFER_SPLIT && bound == GT_BOUND_GPU;
-    return is_work(offer) && !is_next_step ? LIKELY_KERNEL_GAIN : 1;
+    if (!is_work(offer) || is_next_step)
+        return 1;
+    return offer->kernel && gt_is_vendor_kernel(offer->kernel) ? LIKELY_VENDOR_GAIN
+                                                               : LIKELY_KERNEL_GAIN;
 }
 
 struct choice {
@@ -203,19 +210,22 @@ static bool is_chosen(const struct choice *choice, const struct gt_offer *offer)
     return false;
 }
 
-// The first is the one likely to gain most. The others follow by their savings, and save no more
-// than it unless the GPU is the limit.
+// They go by likely gain until one is not the GPU's work, and then by saving. None saves more than
+// the first, unless the GPU is the limit.
 static struct gt_offer *next_offer(const struct gt_adviser *adviser, const struct choice *choice,
                                    enum gt_bound bound, double least_ns, bool wants_work) {
     struct gt_offer *best = NULL;
     double best_ns = 0;
     double most_ns =
         choice->count && bound != GT_BOUND_GPU ? choice->items[0]->saving_ns : INFINITY;
+    bool is_all_work = true;
+    GT_EACH (each, choice)
+        is_all_work &= is_work(*each);
     bool skips_work = false; // with the hottest kernel passed over, a lesser one would mislead
     GT_EACH (each, &adviser->offers)
         skips_work |= each->title && is_work(each) && each->saving_ns > most_ns;
     GT_EACH (each, &adviser->offers) {
-        double gain_ns = each->saving_ns * (choice->count ? 1 : likely_share(each, bound));
+        double gain_ns = each->saving_ns * (is_all_work ? likely_share(each, bound) : 1);
         if (each->title && !is_chosen(choice, each) &&
             (is_work(each) ? !skips_work : !wants_work) && each->saving_ns >= least_ns &&
             each->saving_ns <= most_ns && gain_ns > best_ns && !is_needless(adviser, each)) {

@@ -54,7 +54,7 @@ struct gt_verdict {
     int64_t wall_ns, parts_ns[GT_PART_COUNT];
     bool is_unseen[GT_PART_COUNT]; // the trace cannot show it, so its time is in GT_PART_HOST
 
-    struct gt_suggestion suggestions[GT_SUGGESTION_LIMIT]; // by saving
+    struct gt_suggestion suggestions[GT_SUGGESTION_LIMIT]; // the likeliest gain first
     size_t suggestion_count;
     char *at_roof; // a sentence on the hot kernels that tuning cannot help; or NULL
 

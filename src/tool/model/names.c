@@ -277,6 +277,11 @@ bool gt_is_collective(const char *name) {
     return strstr(name, "nccl") || strstr(name, "rccl");
 }
 
+bool gt_is_vendor_kernel(const char *name) {
+    return strstr(name, "nvjet_") || strstr(name, "_xmma_") || strstr(name, "cudnn") ||
+           strstr(name, "Cijk_");
+}
+
 char *gt_label_operation(const char *label) {
     // llama.cpp writes "RMS_NORM+MUL attn_norm-3" for a node and "add_f32 (8,1,1)" for a dispatch.
     size_t operation = strspn(label, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+");

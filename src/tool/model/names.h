@@ -20,3 +20,6 @@ char *gt_label_operation(const char *label);
 
 // Whether a kernel is one of NCCL's or RCCL's, whose time is mostly spent waiting for other ranks.
 bool gt_is_collective(const char *name);
+
+// Whether it is one of the closed kernels of cuBLAS, cuDNN or rocBLAS.
+bool gt_is_vendor_kernel(const char *name);
