@@ -165,8 +165,11 @@ TEST(a_live_reading_that_ends_inside_a_prefill_splits_no_other) {
 TEST(the_start_of_a_step_that_a_kill_cut_off_is_no_kind_of_its_own) {
     for (size_t layers = 0; layers < 16; layers++) {
         char *script = gt_format("(efgh(abcd)16|)10efgh(abcd)%zu", layers);
-        struct gt_report *report = report_of(script, (struct pace){0});
+        struct gt_trace *trace = gt_trace_new();
+        simulate(trace, script, (struct pace){0})->was_cut_short = true;
+        struct gt_report *report = report_of_trace(trace);
         assert_int_equal(report->main->steps.kinds.count, 1);
+        assert_int_equal(report->main->summary.steady_count, 10);
         assert_int_equal(report->main->summary.median[GT_DISPATCHES], 68);
         free_report(report);
         free(script);
