@@ -35,6 +35,7 @@ FLAGS = {
     "hotspots": ["--hotspots"],
     "capture": ["--on-demand"],
 }
+RUN_GPU_MIB = 10 * 1024  # with room to spare: the largest, `misc.py train`, takes 6 GiB
 DEPENDS_ON_TIME = re.compile(r".*_ms|ms_.*|each|stamps|log|iterations|prefills|gcs")
 
 
@@ -46,18 +47,18 @@ def short_runs(monkeypatch):
     monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
+def ask_gpu(field):
+    answer = run("nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits")
+    return float(answer.stdout.split()[0])
+
+
 def command_for(name, arguments=""):
     source, package = shared(f"workloads/cuda/{name}"), PROGRAMS[name][0]
     if package:
         if not importlib.util.find_spec(package):
             pytest.skip(f"{package} is not installed")
         return [sys.executable, "-B", source, *arguments.split()]
-    if (
-        float(
-            run("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader").stdout.split()[0]
-        )
-        < 9
-    ):
+    if ask_gpu("compute_cap") < 9:
         pytest.skip(f"{name} needs Hopper or later")
     built = BUILD / "tests/workloads" / source.stem
     with locked(built.parent):
@@ -94,7 +95,9 @@ def without_times(output):
 
 
 def side_by_side(action, items):
-    with ThreadPoolExecutor(max(os.cpu_count() // 2, 1)) as pool:
+    """As many at once as the cores and the GPU's free memory allow."""
+    count = min(os.cpu_count() // 2, int(ask_gpu("memory.free") / RUN_GPU_MIB))
+    with ThreadPoolExecutor(max(count, 1)) as pool:
         return list(pool.map(action, items))
 
 
